@@ -1,0 +1,92 @@
+"""A BenchmarkRun's spec: a subject, a suite, a sandbox and a gate."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from benchgate.api.base import ApiModel, Duration, Name, NameRef, Rule, longer_than_zero
+from benchgate.api.gate import Gate
+from benchgate.api.pod import Placement, Resources
+from benchgate.api.suite import Seed, Source, SuiteSpec
+
+_IMMUTABLE = ("artifactRef", "predictions", "control", "suite", "seed", "reruns", "sandbox", "gate")
+_RERUNS = Rule(
+    "has(self.artifactRef) || self.reruns == 1",
+    "reruns needs artifactRef: a fixed patch gives the same attempt each time",
+)
+
+
+class Predictions(ApiModel):
+    source: Source
+    """Rows of instance_id and model_patch, as JSONL, a JSON list or a JSON object keyed by id."""
+
+
+class Sandbox(Placement):
+    rules = (longer_than_zero("timeout"), longer_than_zero("startupTimeout"))
+
+    timeout: Duration = "30m"
+    """How long one solve or test step may take. Time spent waiting for a model that is down is free."""
+    startup_timeout: Duration = "30m"
+    """How long a pod may take to be admitted, scheduled and started, the image pull included."""
+    resources: Resources | None = None
+    """Of the task container. Each entry replaces the chart's default for it."""
+    runtime_class_name: Name | None = None
+    """As in a Pod, for a stronger runtime such as gVisor or Kata."""
+    image_template: str | None = Field(None, pattern=r"^([^{}\s]|\{(instance_id|image)\})+$", max_length=512)
+    """Replaces each row's image: {instance_id} is its id in lower case, {image} the row's own image."""
+
+
+class Retry(ApiModel):
+    limit: int = Field(3, ge=0, le=100)
+    """How often one step is tried again after a fault of the infrastructure."""
+    token: str = Field("", max_length=128)
+    """Change it to resume a run that ended in Error. Finished attempts are kept."""
+
+
+class BenchmarkRunSpec(ApiModel):
+    one_of = ("artifact_ref", "predictions", "control")
+    rules = (
+        _RERUNS,
+        # On `spec`, since a rule on an optional field is skipped when the field is added or removed.
+        *(
+            Rule(
+                f"has(self.{name}) == has(oldSelf.{name})"
+                f" && (!has(self.{name}) || self.{name} == oldSelf.{name})",
+                f"{name} cannot be changed: apply a new BenchmarkRun",
+            )
+            for name in _IMMUTABLE
+        ),
+    )
+
+    artifact_ref: NameRef | None = None
+    """Benchmark this Artifact, as it stands when the run starts."""
+    predictions: Predictions | None = None
+    """Grade patches that were made elsewhere."""
+    control: Literal["gold", "empty"] | None = None
+    """Check the suite itself: gold should resolve every problem, and empty none."""
+    suite: SuiteSpec
+    """The problems."""
+    seed: Seed = 0
+    """Each attempt's sampler seed is derived from this, the problem and the rerun."""
+    reruns: int = Field(1, ge=1, le=100)
+    """Attempts per problem. Stability needs two or more."""
+    parallelism: int = Field(4, ge=1, le=10_000)
+    """The most sandbox pods at once."""
+    suspend: bool = False
+    """Remove the run's pods and wait. Finished attempts are kept."""
+    retry: Retry = Retry()
+    """What happens after a fault of the infrastructure."""
+    max_cost: float | None = Field(None, gt=0)
+    """Stops the run, with no verdict, once its model calls have cost this much. Needs model.price."""
+    ttl_after_finished: Duration | None = None
+    """Delete the resource this long after it ends. Its receipts stay."""
+    sandbox: Sandbox = Sandbox()
+    """Limits and placement of the solve and test pods."""
+    gate: Gate | None = None
+    """Every threshold given must hold. Without a gate the verdict is NoGate."""
+
+    @model_validator(mode="after")
+    def _reruns_need_a_model(self) -> Self:
+        if self.artifact_ref is None and self.reruns != 1:
+            raise ValueError(_RERUNS.message)
+        return self

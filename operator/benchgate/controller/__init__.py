@@ -1,0 +1,1 @@
+"""The operator: the only part that holds cluster credentials and the issuer key."""

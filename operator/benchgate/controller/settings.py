@@ -1,0 +1,65 @@
+"""What the administrator decided, as the chart writes it into the operator's ConfigMap."""
+
+from pydantic import Field
+
+from benchgate.api.base import ApiModel
+from benchgate.api.pod import Resources
+
+
+class Images(ApiModel):
+    operator: str
+    """Also fetches and checks weights, as the model pod's init container."""
+    runner: str
+    vllm: str
+    llamacpp: str
+    pull_policy: str = "IfNotPresent"
+
+
+class GatewayAddress(ApiModel):
+    host: str
+    """The Service's DNS name. Sandbox pods have no DNS, so they are given its address."""
+    port: int = 8080
+    probe_port: int = 8081
+    pod_labels: dict[str, str]
+    """Select the gateway's pods, in the operator's namespace."""
+
+
+class KeyNames(ApiModel):
+    issuer_secret: str
+    """Holds `issuer.key`, in PEM."""
+    generate_issuer: bool = True
+    """False when the administrator supplies the Secret: a typing error must not mint a new issuer."""
+    gateway_secret: str
+    """Holds `gateway.key`. The operator makes it; the gateway mounts it."""
+    public_config_map: str
+    """The operator publishes `issuer.pub` here."""
+
+
+class Allowed(ApiModel):
+    hosts: list[str] = Field(default_factory=list)
+    """Shell-style patterns for the hosts of sources, endpoints and weights."""
+    serving_images: list[str] = Field(default_factory=list)
+    """Shell-style patterns, beside the chart's own images."""
+    serving_flags: list[str] = Field(default_factory=list)
+    """Flags that are refused unless listed, such as --trust-remote-code."""
+    service_accounts: list[str] = Field(default_factory=list)
+    """`namespace/name` patterns that model pods may run as."""
+    unenforced_network_policy: bool = False
+
+
+class Settings(ApiModel):
+    namespace: str
+    """The operator's own, which hosts no runs."""
+    watch_namespaces: list[str] = Field(default_factory=list)
+    """Empty for all."""
+    images: Images
+    gateway: GatewayAddress
+    keys: KeyNames
+    allowed: Allowed = Allowed()
+    task_resources: Resources = Resources()
+    runner_resources: Resources = Resources()
+    gpu_resource: str = "nvidia.com/gpu"
+    hugging_face_url: str = "https://huggingface.co"
+    metrics_port: int = 9090
+    """Serves /metrics, /healthz and /readyz."""
+    nudge_port: int = 8082
