@@ -1,0 +1,49 @@
+"""The `benchgate` command. Each command imports its machinery when it runs, so that --help is fast."""
+
+from typing import Annotated, NoReturn
+
+import typer
+
+from benchgate import __version__
+from benchgate.cli import output
+from benchgate.errors import InputError, UnavailableError
+
+app = typer.Typer(
+    name="benchgate",
+    help="Gate a model's release on signed benchmark evidence.",
+    epilog="Exit 0: passed, or no gate. 1: a gate or a verification failed. 2: bad input. 3: could not run.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        output.say(f"benchgate {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Holds the options that come before a command."""
+
+
+def _stop(error: Exception, status: int) -> NoReturn:
+    output.note(f"benchgate: {error}")
+    raise SystemExit(status)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Runs a command, by default the one in `sys.argv`, and exits with its status."""
+    try:
+        app(arguments)
+    except InputError as error:
+        _stop(error, 2)
+    except UnavailableError as error:
+        _stop(error, 3)
