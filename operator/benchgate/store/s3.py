@@ -1,0 +1,218 @@
+"""A store in an S3 bucket. `If-None-Match: *` makes the server refuse every overwrite."""
+
+import os
+import random
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, Literal, Self, cast, get_args
+
+import boto3
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError, ParamValidationError
+
+from benchgate.errors import InputError, UnavailableError
+from benchgate.store import MAX_OBJECT_BYTES
+from benchgate.store._checks import check_key, check_prefix, check_size
+
+Addressing = Literal["auto", "path", "virtual"]
+
+_PROBE_KEY = "probes/write-once"
+_CONFLICT_PAUSES = (0.05, 0.1, 0.2, 0.4, 0.8)
+_REMEDIES = {
+    "NoSuchBucket": "create the bucket, or correct its name",
+    "AccessDenied": "check that the credentials allow s3:GetObject, s3:PutObject and s3:ListBucket",
+    "InvalidAccessKeyId": "check the access key",
+    "SignatureDoesNotMatch": "check the secret key",
+}
+
+
+class S3Store:
+    def __init__(
+        self,
+        bucket: str,
+        prefix: str = "",
+        *,
+        endpoint: str | None = None,
+        region: str | None = None,
+        ca_file: str | None = None,
+        addressing: Addressing = "auto",
+        create_bucket: bool = False,
+        max_object_bytes: int = MAX_OBJECT_BYTES,
+    ) -> None:
+        """What is left unset, credentials included, comes from boto3's own variables and files."""
+        self._bucket = bucket
+        self._prefix = f"{prefix.strip('/')}/" if prefix.strip("/") else ""
+        check_prefix(self._prefix)
+        self._create_bucket = create_bucket
+        self._max_object_bytes = max_object_bytes
+        if ca_file is not None and not os.path.isfile(ca_file):
+            raise InputError(f"the CA file for S3, {ca_file}, does not exist")
+        config = Config(
+            connect_timeout=3,
+            read_timeout=20,
+            retries={"mode": "standard", "total_max_attempts": 3},
+            max_pool_connections=32,
+            signature_version="s3v4",
+            s3={"addressing_style": addressing},
+            # Many servers other than AWS reject boto3's default trailing checksums, or store them as data.
+            request_checksum_calculation="when_required",
+            response_checksum_validation="when_required",
+        )
+        try:
+            # A client is thread-safe; the default session, which would make it, is not.
+            self._client = boto3.session.Session().client(
+                "s3", endpoint_url=endpoint, region_name=region, verify=ca_file, config=config
+            )
+        except ValueError as error:
+            raise InputError(f"the S3 settings are wrong: {error}") from error
+        except BotoCoreError as error:
+            raise UnavailableError(f"cannot set up the S3 client: {error}") from error
+
+    @classmethod
+    def from_environment(cls, environment: Mapping[str, str] = os.environ) -> Self:
+        def setting(name: str) -> str | None:
+            return environment.get(f"BENCHGATE_S3_{name}", "").strip() or None
+
+        bucket = setting("BUCKET")
+        if bucket is None:
+            raise InputError("BENCHGATE_S3_BUCKET is not set: name the bucket that holds the receipts")
+        addressing = setting("ADDRESSING") or "auto"
+        if addressing not in get_args(Addressing):
+            raise InputError(f"BENCHGATE_S3_ADDRESSING is {addressing!r}: use auto, path or virtual")
+        create = (setting("CREATE_BUCKET") or "false").lower()
+        if create not in ("true", "false"):
+            raise InputError(f"BENCHGATE_S3_CREATE_BUCKET is {create!r}: use true or false")
+        return cls(
+            bucket,
+            setting("PREFIX") or "",
+            endpoint=setting("ENDPOINT"),
+            region=setting("REGION"),
+            ca_file=setting("CA_FILE"),
+            addressing=cast(Addressing, addressing),
+            create_bucket=create == "true",
+        )
+
+    @classmethod
+    def from_uri(cls, uri: str) -> Self:
+        """The store under `s3://bucket/prefix`, set up by the standard AWS_* variables."""
+        bucket, _, prefix = uri.removeprefix("s3://").partition("/")
+        if not uri.startswith("s3://") or not bucket:
+            raise InputError(f"{uri} names no bucket: write s3://BUCKET/PREFIX")
+        return cls(bucket, prefix)
+
+    def prepare(self) -> None:
+        """Creates the bucket if asked to, and proves that the server refuses an overwrite.
+
+        Some servers accept the condition and ignore it. The probe has one key, so restarts leave no litter.
+        """
+        if self._create_bucket:
+            self._create_missing_bucket()
+        self.put(_PROBE_KEY, b"first\n")
+        if self.put(_PROBE_KEY, b"second\n"):
+            raise self._not_write_once("overwrote an object despite")
+
+    def put(self, key: str, body: bytes) -> bool:
+        name = self._name(key)
+        pauses = iter(_CONFLICT_PAUSES)
+        with self._doing("write", key):
+            while True:
+                try:
+                    self._client.put_object(Bucket=self._bucket, Key=name, Body=body, IfNoneMatch="*")
+                    return True
+                except ClientError as error:
+                    if _status(error) == 412:
+                        return False
+                    if _status(error) == 501:
+                        raise self._not_write_once("does not implement") from error
+                    # 409: another write of this key is under way, and may yet fail.
+                    if _status(error) != 409 or (pause := next(pauses, None)) is None:
+                        raise
+                time.sleep(pause * random.uniform(0.5, 1))
+
+    def get(self, key: str) -> bytes | None:
+        name = self._name(key)
+        with self._doing("read", key):
+            try:
+                reply = self._client.get_object(Bucket=self._bucket, Key=name)
+            except ClientError as error:
+                # Not any 404: a missing bucket must not look like an empty one.
+                if _code(error) == "NoSuchKey":
+                    return None
+                raise
+            stream = reply["Body"]
+            try:
+                check_size(self.uri(key), reply.get("ContentLength", 0), self._max_object_bytes)
+                body = bytearray()
+                for chunk in stream.iter_chunks(2**20):
+                    body += chunk
+                    check_size(self.uri(key), len(body), self._max_object_bytes)
+                return bytes(body)
+            finally:
+                stream.close()
+
+    def keys(self, prefix: str) -> Iterator[str]:
+        check_prefix(prefix)
+        with self._doing("list", prefix):
+            pages = self._client.get_paginator("list_objects_v2")
+            for page in pages.paginate(Bucket=self._bucket, Prefix=self._prefix + prefix):
+                for entry in page.get("Contents", ()):
+                    # Consoles and some servers mark a folder with an empty object.
+                    if not entry["Key"].endswith("/"):
+                        yield entry["Key"].removeprefix(self._prefix)
+
+    def uri(self, key: str) -> str:
+        return f"s3://{self._bucket}/{self._prefix}{key}"
+
+    def _name(self, key: str) -> str:
+        check_key(key)
+        return self._prefix + key
+
+    def _create_missing_bucket(self) -> None:
+        region = self._client.meta.region_name
+        # AWS wants to be told every region but its first.
+        where: dict[str, Any] = {}
+        if region not in (None, "us-east-1", "aws-global"):
+            where = {"CreateBucketConfiguration": {"LocationConstraint": region}}
+        with self._doing("create", ""):
+            try:
+                self._client.list_objects_v2(Bucket=self._bucket, Prefix=self._prefix, MaxKeys=1)
+                return
+            except ClientError as error:
+                if _code(error) != "NoSuchBucket":
+                    raise
+            try:
+                self._client.create_bucket(Bucket=self._bucket, **where)
+            except ClientError as error:
+                # Another replica was quicker. Were the bucket a stranger's, the probe would fail next.
+                if _code(error) not in ("BucketAlreadyOwnedByYou", "BucketAlreadyExists"):
+                    raise
+
+    def _not_write_once(self, fault: str) -> InputError:
+        return InputError(
+            f"the server of {self.uri('')} {fault} `If-None-Match: *`, so a result could be replaced:"
+            " use a store with conditional writes, such as AWS S3, MinIO or SeaweedFS"
+        )
+
+    @contextmanager
+    def _doing(self, verb: str, key: str) -> Iterator[None]:
+        failure = f"cannot {verb} {self.uri(key)}"
+        try:
+            yield
+        except ParamValidationError as error:
+            raise InputError(f"{failure}: {' '.join(str(error).split())}") from error
+        except ClientError as error:
+            code = _code(error)
+            parts = (failure, code, error.response.get("Error", {}).get("Message"))
+            remedy = f" ({_REMEDIES[code]})" if code in _REMEDIES else ""
+            raise UnavailableError(": ".join(filter(None, parts)) + remedy) from error
+        except BotoCoreError as error:
+            raise UnavailableError(f"{failure}: {error}") from error
+
+
+def _status(error: ClientError) -> int | None:
+    return error.response.get("ResponseMetadata", {}).get("HTTPStatusCode")
+
+
+def _code(error: ClientError) -> str:
+    return error.response.get("Error", {}).get("Code", "")
