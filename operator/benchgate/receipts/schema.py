@@ -1,0 +1,190 @@
+"""What goes into evidence: the attempts, the description of their run, and the summary that comes out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_serializer
+
+from benchgate.api.base import Digest, Share
+from benchgate.api.gate import Gate
+from benchgate.api.status import Verdict
+from benchgate.api.suite import Exclusion, Sample
+
+Outcome = Literal[
+    "resolved",
+    "unresolved",
+    "empty_patch",
+    "no_prediction",
+    "patch_failed",
+    "timeout",
+    "crashed",
+    "disk_exceeded",
+    "context_overflow",
+]
+Isolation = Literal["enforced", "not-enforced"]
+Subject = Literal["artifact", "predictions", "gold", "empty"]
+
+
+def _real_time(text: str) -> str:
+    datetime.fromisoformat(text)
+    return text
+
+
+def _encodable(text: object) -> object:
+    return text.encode(errors="replace").decode() if isinstance(text, str) else text
+
+
+# RFC 8785 has no integers past 2**53.
+Count = Annotated[int, Field(ge=0, le=2**53 - 1)]
+Timestamp = Annotated[
+    str,
+    Field(pattern=r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$"),
+    AfterValidator(_real_time),
+]
+# A lone surrogate has no canonical form, and a model's server must not be able to stop a run with one.
+_Foreign = Annotated[str, BeforeValidator(_encodable)]
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, protected_namespaces=())
+
+
+class TestCounts(_Record):
+    __test__ = False  # pytest would collect it by its name
+
+    fail_to_pass_passed: Count
+    fail_to_pass_total: Count
+    pass_to_pass_passed: Count
+    pass_to_pass_total: Count
+
+
+class Hardware(_Record):
+    cpu: _Foreign | None = None
+    instance_type: str | None = None
+    gpu: str | None = None
+    gpu_count: Count | None = None
+    serving_image_digest: str | None = None
+
+
+class Attempt(_Record):
+    """The raw measurements of one rerun of one problem. None always means unmeasured, never zero."""
+
+    nonce: Count
+    """The rerun's index, from 0."""
+    sampler_seed: Count | None = None
+    outcome: Outcome
+    score: Share
+    """Must follow from the outcome and the counts: see `scoring.attempt.swe_bench_score`."""
+    tests: TestCounts | None = None
+    agent_exit: _Foreign | None = None
+    patch_sha: Digest | None = None
+    log_sha: Digest | None = None
+    transcript_sha: Digest | None = None
+    latency_ms: Count | None = None
+    """Summed model time. An attempt without one ranks as slower than every attempt that has one."""
+    model_calls: Count | None = None
+    tokens_input: Count | None = None
+    tokens_cached: Count | None = None
+    """The part of `tokens_input` that the server had cached."""
+    tokens_output: Count | None = None
+    cost: Annotated[float, Field(ge=0)] | None = None
+    lost_tries: Count = 0
+    """Tries lost to the infrastructure before this one."""
+    model_name: _Foreign | None = None
+    model_fingerprint: _Foreign | None = None
+    task_image: str | None = None
+    task_image_digest: str | None = None
+    isolation: Isolation | None = None
+    """None when no pod ran."""
+    runtime_class: str | None = None
+    hardware: Hardware | None = None
+    finished_at: Timestamp
+
+
+@dataclass(frozen=True)
+class ProblemResult:
+    problem_id: str
+    input_sha: str
+    attempts: Sequence[Attempt]
+
+
+class RunRef(_Record):
+    namespace: str
+    name: str
+    uid: str
+
+
+class EarlierRun(RunRef):
+    """A run of the same subject on the same suite. One that never finished has no results."""
+
+    started_at: Timestamp
+    uri: str
+    verdict: Verdict | None = None
+    k_score: Share | None = None
+    accuracy: Share | None = None
+    manifest_sha: Digest | None = None
+
+
+class PredictionsDescription(_Record):
+    origin: str
+    sha256: Digest
+
+
+class SuiteDescription(_Record):
+    digest: Digest
+    origin: str
+    source_sha256: Digest | None = None
+    environments_origin: str | None = None
+    problems: Annotated[Count, Field(ge=1)]
+    """How many problems the run takes, after sampling and exclusions."""
+    partial_credit: bool = False
+    sample: Sample | None = None
+    excluded: list[Exclusion] = []
+
+
+class RunDescription(_Record):
+    """What a run was asked to do. Each field goes into the manifest under its own name."""
+
+    run: RunRef
+    benchmark: str
+    subject: Subject
+    artifact_cid: Annotated[str, Field(pattern=r"^cidv1:sha256:[0-9a-f]{64}$")] | None = None
+    artifact: dict[str, Any] | None = None
+    predictions: PredictionsDescription | None = None
+    suite: SuiteDescription
+    seed: Count
+    reruns: Annotated[Count, Field(ge=1)]
+    latency_budget_ms: Annotated[Count, Field(ge=1)] | None = None
+    gate: Gate | None = None
+    sandbox: dict[str, Any]
+    runner_image: str
+    benchgate_version: str
+    started_at: Timestamp
+    finished_at: Timestamp
+    earlier_runs: list[EarlierRun] = []
+
+    @field_serializer("gate")
+    def _gate_as_written(self, gate: Gate | None) -> dict[str, Any] | None:
+        return None if gate is None else gate.document()
+
+
+class Summary(BaseModel):
+    """A run's results, as the manifest states them."""
+
+    # A later version may have stored fields that this one does not know.
+    model_config = ConfigDict(extra="ignore", frozen=True)
+
+    k_score: float
+    k_score_ceiling: float
+    components: dict[str, float]
+    unmeasured: list[str]
+    flip_rate: float | None
+    latency_p95_ms: int | None
+    outcomes: dict[str, int]
+    verdict: Verdict
+    reasons: list[str]
+    """Each threshold that failed, with the measured value."""
+    count: int
+    merkle_root: str
