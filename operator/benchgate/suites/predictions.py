@@ -1,0 +1,38 @@
+"""Reads a predictions file: one patch per problem, made elsewhere."""
+
+from benchgate.errors import InputError
+from benchgate.files import Fetched
+from benchgate.suites.formats import read_rows
+from benchgate.suites.patches import normalise_patch
+from benchgate.suites.rows import Row, some
+from benchgate.suites.selection import nearest
+from benchgate.suites.suite import Suite
+
+# Never `patch`: a suite given in place of predictions would score its own gold patches.
+_COLUMN = "model_patch"
+
+
+def load_predictions(fetched: Fetched, suite: Suite) -> dict[str, str]:
+    """The normalised patch of each selected problem that has a prediction."""
+    rows = read_rows(fetched, bare_column=_COLUMN)
+    wanted = [problem.instance_id for problem in suite.problems]
+    missing = [id_ for id_ in wanted if id_ not in rows]
+    if len(missing) == len(wanted):
+        raise InputError(
+            f"{fetched.origin} predicts no problem of this run: it has {some(rows)}, and the run has "
+            f"{some(wanted)}; use the suite that the predictions were made for"
+        )
+    # While a problem has no prediction, an unknown id may be that one misspelt, and would lower the score.
+    stray = next((row for row in rows.values() if row.id not in suite.all_ids), None)
+    if stray and missing:
+        raise InputError(
+            f"{stray} matches no problem of {suite.origin}, and there is no prediction for {some(missing)}; "
+            f"correct the id or remove the row{nearest(stray.id, missing)}"
+        )
+    return {id_: _patch(rows[id_]) for id_ in wanted if id_ in rows}
+
+
+def _patch(row: Row) -> str:
+    if not row.has(_COLUMN):
+        raise InputError(f"{row} has no `{_COLUMN}`; put the patch there, or null if there is none")
+    return normalise_patch(row.text(_COLUMN, default=""))
