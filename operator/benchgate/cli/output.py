@@ -1,4 +1,4 @@
-"""Printing. Ids, logs and messages come from users and from code under test, so all of it is shown as text."""
+"""Printing. Ids, logs and messages come from users and from code under test: all are shown as text."""
 
 import json
 import sys

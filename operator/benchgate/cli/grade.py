@@ -1,0 +1,112 @@
+"""`benchgate grade`: grades saved test logs, offline."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from benchgate.cli.output import Format, OutputOption, note, print_json, print_table, say
+from benchgate.cli.suite import ENVIRONMENTS_REMEDY, EnvironmentsOption
+from benchgate.errors import InputError
+
+if TYPE_CHECKING:
+    from benchgate.suites import Grade, Problem
+
+_LOG = "test_output.txt"
+
+
+def grade(
+    log_dir: Annotated[Path, typer.Argument(metavar="LOGDIR", help=f"Holds ID/{_LOG} for each attempt.")],
+    suite_file: Annotated[
+        Path, typer.Option("--suite", metavar="FILE", help="The rows, as JSONL, JSON or Parquet.")
+    ],
+    environments_from: EnvironmentsOption = None,
+    output: OutputOption = Format.TEXT,
+) -> None:
+    """Grade saved test logs by the rules of the official SWE-bench harness."""
+    from benchgate.files import Fetched
+    from benchgate.suites import read_suite
+    from benchgate.suites.rows import some
+    from benchgate.suites.swe_bench import IncompleteError
+
+    folders, logged = _survey(log_dir)
+    environments = Fetched.from_path(environments_from) if environments_from else None
+    try:
+        suite = read_suite(Fetched.from_path(suite_file), environments=environments, only=folders)
+    except IncompleteError as error:
+        raise InputError(f"{error}; {ENVIRONMENTS_REMEDY}") from None
+    unknown = sorted(logged - suite.all_ids)
+    if logged.isdisjoint(suite.all_ids):
+        raise InputError(
+            f"{log_dir} has logs for {some(unknown)}, but for no problem of {suite_file}; "
+            "use the suite that they were made for"
+        )
+    if unknown:
+        note(f"warning: not graded, since {suite_file} does not have them: {some(unknown)}")
+
+    grades = {p.instance_id: _grade_file(p, log_dir / p.instance_id / _LOG) for p in suite.problems}
+    missing = sorted(suite.all_ids - grades.keys())
+    resolved = [id_ for id_, result in grades.items() if result.resolved]
+    if output is Format.JSON:
+        print_json(
+            {
+                "resolved_ids": resolved,
+                "unresolved_ids": [id_ for id_, result in grades.items() if not result.resolved],
+                "missing_ids": missing,
+                "unknown_ids": unknown,
+                "instances": {id_: {"resolved": g.resolved, **vars(g)} for id_, g in grades.items()},
+            }
+        )
+    else:
+        print_table(
+            ("INSTANCE", "RESULT", "FAIL_TO_PASS", "PASS_TO_PASS", "NOTE"),
+            [(id_, *_cells(result)) for id_, result in grades.items()],
+        )
+        rest = f" The suite has {len(missing)} more, with no log." if missing else ""
+        say(f"\nResolved {len(resolved)} of {len(grades)}.{rest}")
+
+
+def _survey(log_dir: Path) -> tuple[set[str], set[str]]:
+    """The names of all folders, and of those with a log."""
+    try:
+        folders = {entry.name for entry in log_dir.iterdir() if entry.is_dir()}
+        logged = {name for name in folders if (log_dir / name / _LOG).is_file()}
+    except OSError as error:
+        raise InputError(f"cannot read {error.filename}: {error.strerror}") from None
+    if not logged:
+        # The official harness nests its logs under the run's and the model's names.
+        nearby = (log for depth in ("", "*/*/", "*/*/*/", "*/*/*/*/") for log in log_dir.glob(depth + _LOG))
+        found = next(nearby, None)
+        remedy = f"try {found.resolve().parent.parent}" if found else "name the folder that holds them"
+        raise InputError(f"{log_dir} has no logs as ID/{_LOG}; {remedy}")
+    return folders, logged
+
+
+def _grade_file(problem: Problem, path: Path) -> Grade:
+    from benchgate import suites
+
+    try:
+        return suites.grade(problem, path.read_bytes())
+    except FileNotFoundError:
+        # The harness leaves such a folder when the patch did not apply.
+        return suites.Grade(unreadable_reason=f"the folder has no {_LOG}")
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+def _cells(result: Grade) -> tuple[str, str, str, str]:
+    if result.unreadable_reason:
+        return "unresolved", "-", "-", result.unreadable_reason
+    failed = result.fail_to_pass_failed + result.pass_to_pass_failed
+    return (
+        "resolved" if result.resolved else "unresolved",
+        _share(result.fail_to_pass_passed, result.fail_to_pass_failed),
+        _share(result.pass_to_pass_passed, result.pass_to_pass_failed),
+        f"first failure: {failed[0][:100]}" if failed else "",
+    )
+
+
+def _share(passed: tuple[str, ...], failed: tuple[str, ...]) -> str:
+    return f"{len(passed)}/{len(passed) + len(failed)}"
