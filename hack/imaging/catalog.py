@@ -1,0 +1,100 @@
+"""Every image that has a fixed name, and what it is built from."""
+
+import runpy
+import shutil
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+from hack.cache import CACHE, ROOT, BuildError, lock, run, say
+from hack.imaging.buildah import Image, Recipe, build, find
+
+VERSION: str = runpy.run_path(str(ROOT / "operator/benchgate/__init__.py"))["__version__"]
+DEV = ROOT / "images/dev"
+DEBIAN_RELEASE = "bookworm"
+DEBIAN_PACKAGES = "ca-certificates,python3,python3-venv,python-is-python3"
+PACKAGE = ("LICENSE", "README.md", "pyproject.toml", "operator/benchgate", "requirements/build.txt")
+
+
+def _ours(*paths: str) -> dict[str, Path]:
+    return {path: ROOT / path for path in paths}
+
+
+def _program(name: str) -> Path:
+    if path := shutil.which(name):
+        return Path(path)
+    raise BuildError(f"{name} is not on PATH: run `hack/tools node`")
+
+
+def dev_image(name: str, context: dict[str, Path], **args: Image | str) -> Image:
+    return build(Recipe(f"localhost/benchgate/{name}:dev", DEV / f"{name}.Dockerfile", context, args))
+
+
+@cache
+def debian() -> Image:
+    """Its tag names its contents, so there is no need to keep the archive that it came from."""
+    name = f"localhost/benchgate/debian:{DEBIAN_RELEASE}-{DEBIAN_PACKAGES.replace(',', '_')}"
+    with lock("mmdebstrap"):
+        if image := find(name):
+            return image
+        say("Bootstrapping Debian")
+        rootfs = CACHE / "rootfs.tar"
+        run(
+            "mmdebstrap",
+            "--variant=apt",
+            f"--include={DEBIAN_PACKAGES}",
+            "--dpkgopt=force-unsafe-io",
+            *(f"--dpkgopt=path-exclude=/usr/share/{name}/*" for name in ("doc", "man", "info", "locale")),
+            DEBIAN_RELEASE,
+            rootfs,
+        )
+        image = build(Recipe(name, DEV / "debian.Dockerfile", {"rootfs.tar": rootfs}))
+        rootfs.unlink()
+        return image
+
+
+@cache
+def micromamba() -> Image:
+    return dev_image("micromamba", {"micromamba": _program("micromamba")}, BASE=debian())
+
+
+@cache
+def task_base() -> Image:
+    return dev_image("task-base", {}, BASE=debian())
+
+
+def pause() -> Image:
+    return dev_image("pause", {"catatonit": _program("catatonit")})
+
+
+def coredns() -> Image:
+    return dev_image("coredns", {"coredns": CACHE / "node/bin/coredns"})
+
+
+def seaweedfs() -> Image:
+    return dev_image("seaweedfs", {"weed": CACHE / "tools/bin/weed"}, BASE=debian())
+
+
+def _product(name: str, dockerfile: str, context: dict[str, Path], **args: Image) -> Image:
+    tag = f"localhost/benchgate/{name}:{VERSION}"
+    return build(Recipe(tag, ROOT / dockerfile, context, {"BASE": debian(), **args}))
+
+
+def operator() -> Image:
+    return _product("operator", "Dockerfile", _ours(*PACKAGE, "requirements/operator.txt"))
+
+
+def runner() -> Image:
+    return _product("runner", "images/runner/Dockerfile", _ours(*PACKAGE, "requirements/runner.txt"))
+
+
+def llamacpp() -> Image:
+    context = _ours("requirements/conda-llamacpp.txt")
+    return _product("llamacpp", "images/llamacpp/Dockerfile", context, MICROMAMBA=micromamba())
+
+
+IMAGES: dict[str, Callable[[], Image]] = {
+    make.__name__.replace("_", "-"): make
+    for make in (debian, pause, coredns, seaweedfs, operator, runner, llamacpp)
+}
+DEFAULT = ("llamacpp", "operator", "runner", "seaweedfs")
