@@ -1,0 +1,92 @@
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.DEFAULT_GOAL := help
+MAKEFLAGS += --no-print-directory
+
+export BENCHGATE_CACHE := $(abspath $(or $(BENCHGATE_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/benchgate))
+export PATH := $(CURDIR)/.venv/bin:$(BENCHGATE_CACHE)/tools/bin:$(PATH)
+
+# Make looks up a plain command on the PATH that it started with, so these are spelled out.
+BIN := .venv/bin
+IN_CLUSTER := hack/cluster exec --
+
+.PHONY: help check test test-instances test-vllm demo demo-assets crds cluster-up cluster-down images push pins \
+	venv clients node build-images model standins cluster-tests instance-tests vllm-tests
+
+help: ## List the targets
+	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' Makefile
+
+check: venv clients ## Lint, types, import layers and unit tests; needs no cluster
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/mypy -p hack -p tests.standins
+	$(BIN)/lint-imports
+	$(BIN)/pytest -q --ignore tests/cluster --ignore tests/hack/cluster
+
+test: check ## All of check, then the cluster tests
+	hack/cluster during -- $(MAKE) cluster-tests
+
+test-instances: ## All 16 real instances, on stand-in images; needs BENCHGATE_TEST_DATA
+	@: $${BENCHGATE_TEST_DATA:?set it to the folder that holds swe-bench/runnable.json}
+	hack/cluster during -- $(MAKE) instance-tests
+
+test-vllm: ## Serve a run from an unofficial CPU build of vLLM; slow
+	hack/cluster during -- $(MAKE) vllm-tests
+
+demo: ## Start the cluster, install the chart, run examples/ and verify the receipts
+	@$(MAKE) -j4 images demo-assets
+	@$(IN_CLUSTER) python hack/demo.py
+	@echo
+	@echo "The cluster is still up. Look around: hack/cluster exec -- kubectl get benchmarkruns -A"
+	@echo "Stop it: make cluster-down"
+
+cluster-up: ## Start the development cluster
+	@hack/cluster up
+
+cluster-down: ## Stop it, and remove all but the cache
+	@hack/cluster down
+
+images: cluster-up build-images ## Build the images and load them into the cluster
+	@$(BIN)/python -m hack.imaging
+
+demo-assets: cluster-up model ## Derive the demo's suite, task images and model
+	@$(BIN)/python -m hack.demo_assets suite
+
+push: ## Build the product's images on their public bases, and push them to REGISTRY
+	@hack/push "$(REGISTRY)"
+
+crds: venv ## Regenerate crds/ from the pydantic models
+	$(BIN)/python hack/crds.py
+
+pins: venv ## Recompile requirements/*.txt; UPGRADE=1 moves to the newest releases
+	hack/pins $(if $(UPGRADE),--upgrade)
+
+venv clients:
+	@hack/tools $@
+
+node:
+	@hack/cluster preflight
+	@hack/tools node
+
+build-images: venv clients node
+	@$(BIN)/python -m hack.imaging --build
+
+model: venv node
+	@$(BIN)/python -m hack.demo_assets model
+
+standins: cluster-up
+	@$(if $(BENCHGATE_TEST_DATA),$(BIN)/python -m tests.standins --quick,echo "BENCHGATE_TEST_DATA is not set: no stand-in images")
+
+cluster-tests:
+	@$(MAKE) -j4 images demo-assets standins
+	$(IN_CLUSTER) pytest tests/cluster
+	$(IN_CLUSTER) pytest tests/hack/cluster
+
+instance-tests: images
+	$(BIN)/python -m tests.standins --all
+	BENCHGATE_INSTANCES=all $(IN_CLUSTER) pytest tests/cluster/test_instances.py
+
+vllm-tests: images demo-assets
+	$(BIN)/python -m hack.imaging vllm-cpu
+	BENCHGATE_VLLM_IMAGE=localhost/benchgate/vllm-cpu:dev $(IN_CLUSTER) pytest tests/cluster/test_vllm.py

@@ -1,0 +1,1 @@
+"""NetworkPolicy for the development cluster, whose bridge network has none of its own."""
