@@ -1,0 +1,116 @@
+"""Calls the model through the gateway, records each call, and tells its faults from the server's."""
+
+import itertools
+import re
+import time
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+import pydantic_core
+
+from benchgate.runner.gateway import Answer, Gateway, NoAnswerError, backoff
+from benchgate.runner.stops import EndedError, FaultError
+from benchgate.wire.messages import MODEL_TIME_HEADER, AgentOrders, Call, Usage
+
+_Json = dict[str, Any]
+
+# Servers share no code for this, so it is told by their wording.
+_OVERFLOW = re.compile(
+    r"context[ _](length|size|window)|maximum model length|max_model_len|"
+    r"(prompt|input) is too long|input token count|too many (input )?tokens",
+    re.IGNORECASE,
+)
+_DOWN = frozenset({408, 429, 502, 503, 504, 529})
+_BROKEN_REPLIES = 4
+# Leaves room under the gateway's limit for one more prompt and reply.
+_MAX_TRANSCRIPT_BYTES = 32 * 2**20
+
+
+class Model:
+    def __init__(self, gateway: Gateway, orders: AgentOrders) -> None:
+        self._gateway = gateway
+        self._orders = orders
+        self._prompt: list[_Json] = []
+        self._recorded_bytes = 0
+        self.calls: list[Call] = []
+
+    @property
+    def cost(self) -> float | None:
+        return Usage.of(self.calls).cost(self._orders.rates)
+
+    def ask(self, messages: list[_Json], tools: list[_Json] | None = None) -> _Json:
+        """Returns the reply's first choice."""
+        self._check_budget()
+        body = pydantic_core.to_json({"messages": messages, "tools": tools})
+        if len(body) + self._recorded_bytes > _MAX_TRANSCRIPT_BYTES:
+            raise EndedError("context_overflow")
+        clock = self._gateway.clock
+        broken = 0
+        failures = itertools.count()
+        while True:
+            started = time.monotonic()
+            try:
+                answer = self._gateway.send("POST", "/v1/chat/completions", body, clock.left())
+            except NoAnswerError:
+                self._record(messages, tools, None, round((time.monotonic() - started) * 1000))
+                raise EndedError("timeout") from None
+            if (reply := _completion(answer)) is not None:
+                self._record(messages, tools, reply, int(answer.headers[MODEL_TIME_HEADER]))
+                choice: _Json = reply["choices"][0]
+                return choice
+            if answer.status in (400, 413, 422) and _OVERFLOW.search(
+                text := answer.body.decode(errors="replace")
+            ):
+                self._record(messages, tools, {"error": text}, int(answer.headers.get(MODEL_TIME_HEADER, 0)))
+                raise EndedError("context_overflow")
+            if answer.status not in _DOWN:
+                if 300 <= answer.status < 500:
+                    raise FaultError("ModelRefused", f"the model's server answered {answer.summary}")
+                broken += 1
+                if broken > _BROKEN_REPLIES:
+                    raise FaultError(
+                        "ModelFailed", f"the model's server gave no completion: {answer.summary}"
+                    )
+            pause = max(backoff(next(failures)), _retry_after(answer))
+            clock.wait_out(started, pause, FaultError("ModelUnavailable", answer.summary))
+
+    def _check_budget(self) -> None:
+        budget, cost = self._orders.run_budget, self.cost
+        if budget is None:
+            return
+        if cost is None:
+            raise FaultError("CostUnknown", "the model's server reports no token counts for maxCost", "fatal")
+        if cost >= budget:
+            raise FaultError("MaxCostReached", "the run's maxCost was reached", "interrupted")
+
+    def _record(self, messages: list[_Json], tools: list[_Json] | None, reply: _Json | None, ms: int) -> None:
+        same = itertools.takewhile(lambda pair: pair[0] == pair[1], zip(self._prompt, messages, strict=False))
+        kept = sum(1 for _ in same)
+        call = Call(kept=kept, messages=messages[kept:], tools=tools, reply=reply, latency_ms=ms)
+        self._prompt = list(messages)
+        self._recorded_bytes += len(call.model_dump_json().encode())
+        self.calls.append(call)
+        # Stored at once, so that the call survives a pod that is lost or evicted.
+        self._gateway.record(len(self.calls), call)
+        if reply and "choices" in reply and self.cost is None:
+            self._check_budget()
+
+
+def _completion(answer: Answer) -> _Json | None:
+    if answer.status != 200:
+        return None
+    try:
+        reply: _Json = pydantic_core.from_json(answer.body.decode(errors="replace"), allow_inf_nan=False)
+        return reply if isinstance(reply["choices"][0]["message"], dict) else None
+    except (ValueError, LookupError, TypeError):
+        return None
+
+
+def _retry_after(answer: Answer) -> float:
+    value = answer.headers.get("Retry-After", "")
+    if re.fullmatch(r"\d{1,9}(\.\d+)?", value):
+        return float(value)
+    try:
+        return parsedate_to_datetime(value).timestamp() - time.time()
+    except ValueError:
+        return 0

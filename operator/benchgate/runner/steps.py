@@ -1,0 +1,91 @@
+"""One try of a solve or test step, from its orders to its report."""
+
+import importlib
+import re
+import shlex
+from pathlib import Path
+from typing import Any
+
+from benchgate.runner.gateway import Gateway
+from benchgate.runner.isolation import is_isolated
+from benchgate.runner.model import Model
+from benchgate.runner.shell import Capture
+from benchgate.runner.stops import EndedError, FaultError
+from benchgate.runner.workspace import Workspace
+from benchgate.wire.messages import AgentOrders, Orders, Report, Usage, transcript
+
+_MAX_LOG_BYTES = 32 * 2**20
+_POLICY_PATIENCE_S = 10
+
+
+class Step:
+    def __init__(self, gateway: Gateway, workspace: Workspace, orders: Orders) -> None:
+        self._gateway = gateway
+        self._workspace = workspace
+        self._orders = orders
+        self._facts: dict[str, Any] = {"cpu": _cpu_model()}
+        self._outputs: dict[str, bytes] = {}
+
+    def run(self, probe_port: int) -> None:
+        try:
+            self._prove_isolation(probe_port)
+            self._workspace.check()
+            if self._orders.agent is not None:
+                self._solve(self._orders.agent)
+            else:
+                self._test()
+            self._facts["ending"] = "finished"
+        except EndedError as error:
+            self._facts["ending"] = error.ending
+        except FaultError as error:
+            self._facts["fault"] = error.fault
+        self._gateway.deliver(Report(**self._facts), self._outputs)
+
+    def _prove_isolation(self, probe_port: int) -> None:
+        allowed = self._orders.allow_unenforced
+        if is_isolated(
+            self._gateway.host, self._gateway.port, probe_port, 1 if allowed else _POLICY_PATIENCE_S
+        ):
+            self._facts["isolation"] = "enforced"
+        elif allowed:
+            self._facts["isolation"] = "not-enforced"
+        else:
+            raise FaultError(
+                "NetworkPolicyNotEnforced",
+                "the pod reached a port that its NetworkPolicy forbids, so no foreign code was run; install a "
+                "network plugin that enforces policies, or set the chart's allowed.unenforcedNetworkPolicy",
+                "fatal",
+            )
+
+    def _solve(self, orders: AgentOrders) -> None:
+        statement = self._gateway.input("statement").decode()
+        self._workspace.forget_the_future()
+        agent = importlib.import_module(f"benchgate.runner.agents.{orders.name.replace('-', '_')}")
+        model = Model(self._gateway, orders)
+        try:
+            submission = agent.solve(statement, self._workspace, model, orders)
+        finally:
+            self._facts["usage"] = Usage.of(model.calls)
+            self._outputs["transcript"] = transcript(model.calls)
+        self._facts["agent_exit"] = submission.exit
+        if submission.patch.strip():
+            self._outputs["patch"] = submission.patch.removesuffix(b"\n") + b"\n"
+
+    def _test(self) -> None:
+        script = self._gateway.input("script")
+        if "patch" in self._orders.inputs:
+            applied = self._workspace.apply(self._gateway.input("patch"))
+            if applied.status != 0:
+                self._outputs["log"] = applied.output
+                raise EndedError("patch_failed")
+        log = Capture(_MAX_LOG_BYTES)
+        try:
+            path = self._workspace.shell.share("eval.sh", script)
+            self._workspace.run(f"exec bash {shlex.quote(str(path))}", log)
+        finally:
+            self._outputs["log"] = log.value()
+
+
+def _cpu_model() -> str | None:
+    found = re.search(r"^model name\s*: (.+)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return found[1] if found else None

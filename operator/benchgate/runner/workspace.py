@@ -1,0 +1,64 @@
+"""The repository in the task container."""
+
+import shlex
+from dataclasses import dataclass
+
+from benchgate.runner.shell import Capture, Ran, Shell
+from benchgate.runner.stops import Clock, EndedError, FaultError
+
+WORKDIR = "/testbed"
+
+# Tags behind HEAD stay, since packages derive their version from them.
+_FORGET_THE_FUTURE = r"""
+set -eo pipefail
+git=$(git rev-parse --git-dir)
+git for-each-ref --no-merged HEAD --format='delete %(refname)' | git update-ref --no-deref --stdin
+rm -f "$git"/{ORIG_HEAD,FETCH_HEAD} "$git"/objects/pack/*.keep "$git"/objects/info/commit-graph
+rm -rf "$git"/logs "$git"/objects/info/commit-graphs
+git repack -a -d -q
+rm -f "$git"/objects/info/alternates
+git prune --expire=now
+"""
+
+# The official harness's sequence, so that the same patches apply.
+_APPLY = r"""
+git apply --verbose "$patch" && exit
+for command in 'git apply --verbose --3way' 'git apply --verbose --reject' \
+    'patch --batch --forward --fuzz=5 -p1 -i'; do
+  git checkout -- .
+  git clean -fd
+  $command "$patch" && exit
+done
+git apply --check --reverse "$patch"
+"""
+
+
+@dataclass(frozen=True)
+class Workspace:
+    shell: Shell
+    clock: Clock
+    path: str = WORKDIR
+
+    def run(self, script: str, capture: Capture | None = None, timeout_s: float | None = None) -> Ran:
+        return self.shell.run(
+            f"cd {shlex.quote(self.path)} || exit\n{script}", self.clock, capture, timeout_s
+        )
+
+    def check(self) -> None:
+        self._prepare("git rev-parse --verify HEAD", f"{self.path} is no usable git repository")
+
+    def forget_the_future(self) -> None:
+        """Removes every commit that HEAD does not reach: one of them is the fix."""
+        self._prepare(_FORGET_THE_FUTURE, "later commits could not be removed from the repository")
+
+    def apply(self, patch: bytes) -> Ran:
+        return self.run(f"patch={shlex.quote(str(self.shell.share('patch.diff', patch)))}\n{_APPLY}")
+
+    def _prepare(self, script: str, failure: str) -> None:
+        """No foreign code has run yet, so whatever goes wrong here is not its fault."""
+        try:
+            ran = self.run(script)
+        except EndedError as error:
+            raise FaultError("WorkspaceUnusable", f"{failure}: {error.ending}") from None
+        if ran.status != 0:
+            raise FaultError("WorkspaceUnusable", f"{failure}: {ran.output[-500:].decode(errors='replace')}")

@@ -1,0 +1,147 @@
+"""The runner's side of the protocol. It imports little, since every sandbox pod pays for the import."""
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+CHANNEL_FOLDER = "/benchgate"
+MODEL_TIME_HEADER = "Benchgate-Model-Ms"
+MAX_BODY_BYTES = 64 * 2**20
+
+# How long, in all, one step waits for a model or gateway that is down before it gives up the try.
+OUTAGE_ALLOWANCE_S = 20 * 60
+
+# The runner's exit status when an earlier pod of the same name has used its ticket.
+EXIT_TICKET_SPENT = 75
+
+StepKind = Literal["solve", "test"]
+Isolation = Literal["enforced", "not-enforced"]
+
+# How the code under test ended a step. None of these earns a retry.
+Ending = Literal["finished", "patch_failed", "timeout", "crashed", "disk_exceeded", "context_overflow"]
+
+# counted: a fault of the infrastructure, against retry.limit. disrupted: preemption or node loss.
+# interrupted: benchgate stopped the try itself. fatal: trying again cannot help.
+Severity = Literal["counted", "disrupted", "interrupted", "fatal"]
+
+
+class Message(BaseModel):
+    # Unknown fields are ignored, so that pods of the previous version finish through an upgrade.
+    model_config = ConfigDict(frozen=True, extra="ignore")
+
+
+class Rates(Message):
+    """Prices per million tokens."""
+
+    input: float
+    cached: float
+    output: float
+
+
+class AgentOrders(Message):
+    name: str
+    max_steps: int
+    max_cost: float
+    context_bytes: int
+    rates: Rates | None
+    # What the whole run had left to spend when this step was launched.
+    run_budget: float | None
+
+
+class Orders(Message):
+    kind: StepKind
+    timeout_s: float
+    allow_unenforced: bool
+    # Name to digest: the only blobs that this step can read.
+    inputs: dict[str, str]
+    agent: AgentOrders | None = None
+
+
+class Assignment(Message):
+    token: str
+    orders: Orders
+
+
+class Call(Message):
+    """One prompt and its reply. The prompt is the previous prompt's first `kept` messages, then `messages`."""
+
+    kept: int
+    messages: list[dict[str, Any]]
+    tools: list[dict[str, Any]] | None = None
+    # The server's body; None when the step's time ran out first.
+    reply: dict[str, Any] | None
+    latency_ms: int
+
+
+class Usage(Message):
+    calls: int
+    latency_ms: int
+    # None when the server left the count out of any reply.
+    tokens_input: int | None
+    tokens_output: int | None
+    tokens_cached: int | None
+    model_name: str | None
+    model_fingerprint: str | None
+
+    @classmethod
+    def of(cls, calls: list[Call]) -> "Usage":
+        replies = [call.reply for call in calls if call.reply and "choices" in call.reply]
+        counts = [_table(reply, "usage") for reply in replies]
+        cached = [_table(count, "prompt_tokens_details").get("cached_tokens") for count in counts]
+        return cls(
+            calls=len(calls),
+            latency_ms=sum(call.latency_ms for call in calls),
+            tokens_input=_total(count.get("prompt_tokens") for count in counts),
+            tokens_output=_total(count.get("completion_tokens") for count in counts),
+            # Servers that cache often leave the count out when it is zero.
+            tokens_cached=_total(n or 0 for n in cached) if any(n is not None for n in cached) else None,
+            model_name=_distinct(reply.get("model") for reply in replies),
+            model_fingerprint=_distinct(reply.get("system_fingerprint") for reply in replies),
+        )
+
+    def cost(self, rates: Rates | None) -> float | None:
+        if rates is None or self.tokens_input is None or self.tokens_output is None:
+            return None
+        cached = min(self.tokens_cached or 0, self.tokens_input)
+        fresh = self.tokens_input - cached
+        return (fresh * rates.input + cached * rates.cached + self.tokens_output * rates.output) / 1e6
+
+
+def _table(parent: dict[str, Any], key: str) -> dict[str, Any]:
+    child = parent.get(key)
+    return child if isinstance(child, dict) else {}
+
+
+def _total(counts: Iterable[Any]) -> int | None:
+    listed = list(counts)
+    return sum(listed) if all(type(n) is int and 0 <= n < 2**32 for n in listed) else None
+
+
+def _distinct(names: Iterable[Any]) -> str | None:
+    return ", ".join(sorted({name for name in names if isinstance(name, str) and name}))[:500] or None
+
+
+def transcript(calls: list[Call]) -> bytes:
+    return b"".join(call.model_dump_json(exclude_none=True).encode() + b"\n" for call in calls)
+
+
+class Fault(Message):
+    """A try that the infrastructure lost. It says nothing about the code under test."""
+
+    severity: Severity
+    reason: str
+    message: str
+
+
+class Report(Message):
+    """How one try ended: with an `ending` or with a `fault`."""
+
+    ending: Ending | None = None
+    fault: Fault | None = None
+    agent_exit: str | None = None
+    # Name to digest: patch, log, transcript.
+    outputs: dict[str, str] = {}
+    usage: Usage | None = None
+    isolation: Isolation | None = None
+    cpu: str | None = None
