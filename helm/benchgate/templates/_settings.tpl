@@ -1,0 +1,34 @@
+{{- define "benchgate.issuerSecret" -}}
+{{ .Values.issuer.existingSecret | default (include "benchgate.name" (list . "issuer")) }}
+{{- end -}}
+
+{{/* The Settings of benchgate/controller/settings.py, as YAML. */}}
+{{- define "benchgate.settings" -}}
+{{- if has .Release.Namespace (.Values.watchNamespaces | default list) -}}
+  {{- fail (printf "watchNamespaces lists %s, which holds the signing key and hosts no runs: remove it, or install benchgate in a namespace of its own" .Release.Namespace) -}}
+{{- end -}}
+namespace: {{ quote .Release.Namespace }}
+watchNamespaces: {{ .Values.watchNamespaces | default list | toJson }}
+images:
+  {{- range $name := list "operator" "runner" "vllm" "llamacpp" }}
+  {{ $name }}: {{ include "benchgate.image" (list $ $name) | quote }}
+  {{- end }}
+  pullPolicy: {{ .Values.image.pullPolicy }}
+gateway:
+  host: {{ include "benchgate.host" (list . "gateway") }}
+  port: 8080
+  probePort: 8081
+  podLabels: {{- include "benchgate.selector" (list . "gateway") | nindent 4 }}
+keys:
+  issuerSecret: {{ include "benchgate.issuerSecret" . | quote }}
+  generateIssuer: {{ empty .Values.issuer.existingSecret }}
+  gatewaySecret: {{ include "benchgate.name" (list . "gateway") }}
+  publicConfigMap: {{ include "benchgate.name" (list . "issuer") }}
+allowed: {{ toJson .Values.allowed }}
+taskResources: {{ .Values.sandbox.resources | default dict | toJson }}
+runnerResources: {{ .Values.runner.resources | default dict | toJson }}
+gpuResource: {{ quote .Values.serving.gpuResource }}
+huggingFaceUrl: {{ trimSuffix "/" .Values.huggingFace.url | quote }}
+metricsPort: 9090
+nudgePort: 8082
+{{- end -}}

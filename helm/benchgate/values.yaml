@@ -1,0 +1,138 @@
+image:
+  # Images are <registry>/benchgate/{operator,runner,vllm,llamacpp}:<tag>.
+  # Build and push them with `make push REGISTRY=...`.
+  registry: localhost
+  # Default: the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  # For the chart's own pods, as [{name: ...}]. A run names its own, in its namespace.
+  pullSecrets: []
+  # Whole references, used as they are.
+  overrides:
+    operator: ""
+    runner: ""
+    vllm: ""
+    llamacpp: ""
+
+# The namespaces that may hold runs. Empty for all.
+watchNamespaces: []
+
+# Where receipts, patches and logs are kept. The store must honour conditional writes.
+s3:
+  bucket: ""
+  prefix: ""
+  # For a store other than AWS.
+  endpoint: ""
+  region: ""
+  # auto, path or virtual.
+  addressing: auto
+  createBucket: false
+  # A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. Leave it empty for workload identity.
+  existingSecret: ""
+  # A ConfigMap with the store's certificate authority, in PEM.
+  ca:
+    existingConfigMap: ""
+    key: ca.crt
+
+# A one-pod S3 server in place of your own, for trying benchgate out.
+seaweedfs:
+  enabled: false
+  image: docker.io/chrislusf/seaweedfs:4.18
+  # These defaults are public: change them on a cluster that others use.
+  accessKeyId: benchgate
+  secretAccessKey: benchgate-trial
+  # Without a claim, the receipts go when the pod does.
+  persistence:
+    enabled: false
+    existingClaim: ""
+    size: 20Gi
+    storageClassName: ""
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {cpu: "2", memory: 2Gi}
+  podLabels: {}
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+
+issuer:
+  # A Secret whose `issuer.key` is an Ed25519 key in PEM. Without it, the operator makes one.
+  existingSecret: ""
+
+# What the authors of Artifacts and BenchmarkRuns may ask for.
+allowed:
+  # Shell-style patterns for the hosts of sources, model endpoints and weights.
+  hosts: [huggingface.co, "*.huggingface.co", hf.co, "*.hf.co"]
+  # Shell-style patterns for serve.image, beside the chart's own images.
+  servingImages: []
+  # Server flags beside the built-in tuning flags, such as --trust-remote-code.
+  servingFlags: []
+  # `namespace/name` patterns that model pods may run as.
+  serviceAccounts: []
+  # Run untrusted code even where NetworkPolicy is not enforced. The receipts then say so.
+  unenforcedNetworkPolicy: false
+
+huggingFace:
+  # The Hub, or a mirror of it. Its host must be in allowed.hosts.
+  url: https://huggingface.co
+
+serving:
+  # The extended resource that serve.gpus asks for, and the taint that model pods tolerate.
+  gpuResource: nvidia.com/gpu
+
+# The task container of each sandbox pod, unless the run sets its own.
+sandbox:
+  resources:
+    requests: {cpu: "1", memory: 2Gi, ephemeral-storage: 1Gi}
+    limits: {memory: 8Gi, ephemeral-storage: 20Gi}
+
+# The container that drives the work in each sandbox pod.
+runner:
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {memory: 768Mi}
+
+operator:
+  resources:
+    requests: {cpu: 250m, memory: 512Mi}
+    limits: {cpu: "2", memory: 2Gi}
+  serviceAccount:
+    annotations: {}
+  podLabels: {}
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+
+gateway:
+  replicas: 1
+  # How long a stopping gateway may take to finish the model calls in flight.
+  terminationGracePeriodSeconds: 900
+  # Each upload in flight takes up to 64 MB.
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {cpu: "2", memory: 2Gi}
+  serviceAccount:
+    annotations: {}
+  podLabels: {}
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+  topologySpreadConstraints: []
+
+# Environment variables for the operator and the gateway, as in a container: proxies, for instance.
+extraEnv: []
+
+# A ConfigMap with more certificate authorities, in PEM, for sources and model endpoints.
+extraCa:
+  existingConfigMap: ""
+  key: ca.crt
+
+rbac:
+  # Let the operator read nodes, so that receipts name the hardware.
+  readNodes: true
