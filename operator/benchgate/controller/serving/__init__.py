@@ -1,0 +1,19 @@
+"""A model in the cluster, as pure functions: what may be served, the objects that serve it, how they fare."""
+
+from benchgate.controller.serving._check import check
+from benchgate.controller.serving._engines import served_name
+from benchgate.controller.serving._objects import base_url, objects
+from benchgate.controller.serving._spec import References, pinned, references
+from benchgate.controller.serving._state import State, state
+
+__all__ = [
+    "References",
+    "State",
+    "base_url",
+    "check",
+    "objects",
+    "pinned",
+    "references",
+    "served_name",
+    "state",
+]
