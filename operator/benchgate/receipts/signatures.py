@@ -1,0 +1,62 @@
+"""Which bytes are signed: for the manifest, in a DSSE envelope, and for a receipt."""
+
+import base64
+from collections.abc import Mapping
+from typing import Any
+
+from benchgate.errors import InputError
+from benchgate.receipts import canonical
+from benchgate.receipts.keys import Issuer, PublicKey
+
+_PAYLOAD_TYPE = "application/vnd.in-toto+json"
+
+
+def pae(payload_type: str, payload: bytes) -> bytes:
+    """DSSE's pre-authentication encoding. It starts with a D and a receipt with a brace: no mix-ups."""
+    kind = payload_type.encode()
+    return b"DSSEv1 %d %b %d %b" % (len(kind), kind, len(payload), payload)
+
+
+def seal_manifest(statement: Mapping[str, Any], issuer: Issuer) -> bytes:
+    payload = canonical.dumps(statement)
+    signature = {"keyid": issuer.key_id, "sig": _encode(issuer.sign(pae(_PAYLOAD_TYPE, payload)))}
+    envelope = {"payloadType": _PAYLOAD_TYPE, "payload": _encode(payload), "signatures": [signature]}
+    return canonical.dumps(envelope) + b"\n"
+
+
+def open_manifest(manifest: bytes, key: PublicKey) -> dict[str, Any]:
+    """The statement, parsed only once `key` is known to have signed it. A `keyid` decides nothing."""
+    envelope = canonical.loads(manifest)
+    payload, signatures = _decode(envelope.get("payload")), envelope.get("signatures")
+    if envelope.get("payloadType") != _PAYLOAD_TYPE or not payload or not isinstance(signatures, list):
+        raise InputError("is not a DSSE envelope with an in-toto Statement")
+    message = pae(_PAYLOAD_TYPE, payload)
+    candidates = (_decode(entry.get("sig")) for entry in signatures if isinstance(entry, dict))
+    if not any(key.verifies(signature, message) for signature in candidates):
+        raise InputError(f"is not signed by the key {key.key_id}: it was changed, or has another issuer")
+    return canonical.loads(payload)
+
+
+def seal_receipt(receipt: Mapping[str, Any], issuer: Issuer) -> bytes:
+    """The receipt's line, without its newline."""
+    return canonical.dumps({**receipt, "signature": _encode(issuer.sign(_signed_part(receipt)))})
+
+
+def receipt_is_signed(receipt: Mapping[str, Any], key: PublicKey) -> bool:
+    return key.verifies(_decode(receipt.get("signature")), _signed_part(receipt))
+
+
+def _signed_part(receipt: Mapping[str, Any]) -> bytes:
+    return canonical.dumps({name: receipt[name] for name in receipt.keys() - {"signature", "hmac"}})
+
+
+def _encode(data: bytes) -> str:
+    return base64.b64encode(data).decode()
+
+
+def _decode(text: Any) -> bytes:
+    """Empty unless it is base64, in either of the alphabets that DSSE allows."""
+    try:
+        return base64.b64decode(text, altchars=b"-_", validate=True) if isinstance(text, str) else b""
+    except ValueError:
+        return b""
