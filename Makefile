@@ -16,7 +16,8 @@ IN_CLUSTER := hack/cluster exec --
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' Makefile
 
-check: venv clients ## Lint, types, import layers and unit tests; needs no cluster
+check: venv ## Lint, types, import layers and unit tests; needs no cluster
+	@hack/tools clients || echo "Going on without helm and the S3 servers"
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -51,7 +52,7 @@ images: cluster-up build-images ## Build the images and load them into the clust
 	@$(BIN)/python -m hack.imaging
 
 demo-assets: cluster-up model ## Derive the demo's suite, task images and model
-	@$(BIN)/python -m hack.demo_assets suite
+	@hack/demo-assets suite
 
 push: ## Build the product's images on their public bases, and push them to REGISTRY
 	@hack/push "$(REGISTRY)"
@@ -73,7 +74,7 @@ build-images: venv clients node
 	@$(BIN)/python -m hack.imaging --build
 
 model: venv node
-	@$(BIN)/python -m hack.demo_assets model
+	@hack/demo-assets model
 
 standins: cluster-up
 	@$(if $(BENCHGATE_TEST_DATA),$(BIN)/python -m tests.standins --quick,echo "BENCHGATE_TEST_DATA is not set: no stand-in images")

@@ -14,6 +14,7 @@ from hack.cache import CACHE, BuildError, lock, run, say, slug
 
 STORE = CACHE / "buildah"
 BUILDAH = ("buildah", f"--root={STORE}/root", f"--runroot={STORE}/run", "--storage-driver=overlay")
+NETWORK = (f"--cni-config-dir={STORE}/cni",)  # unused, but buildah would create the default one in /etc
 PIP_SETTINGS = "[global]\ncert = /etc/ssl/certs/ca-certificates.crt\ndisable-pip-version-check = true\n"
 
 
@@ -73,11 +74,21 @@ def build(recipe: Recipe) -> Image:
 
 
 def run_in(image: Image, script: str) -> str:
-    """Runs a bash script as a task container would, with no capabilities and no network. Returns all it printed."""
-    container = run(*BUILDAH, "from", "--pull-never", image.id).strip()
+    """Runs a bash script as a task container would, with no capabilities or network, and returns its log."""
+    container = run(*BUILDAH, "from", "--pull-never", *NETWORK, image.id).strip()
     try:
         shell = "cat >/tmp/script.sh; bash /tmp/script.sh </dev/null 2>&1; true"
-        command = (*BUILDAH, "run", "--isolation=chroot", "--cap-drop=all", container, "bash", "-c", shell)
+        command = (
+            *BUILDAH,
+            "run",
+            "--isolation=chroot",
+            *NETWORK,
+            "--cap-drop=all",
+            container,
+            "bash",
+            "-c",
+            shell,
+        )
         return run(
             "unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "-", *command, stdin=script
         )
@@ -105,6 +116,7 @@ def _build(recipe: Recipe) -> Image:
             "--layers",
             "--isolation=chroot",
             "--pull-never",
+            *NETWORK,
             f"--volume={bundle}:/etc/ssl/certs/ca-certificates.crt:ro",
             f"--volume={work}/pip.conf:/etc/pip.conf:ro",
             *(f"--build-arg={arg}" for arg in recipe.build_args()),

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
+from hack import pypi
 from hack.cache import CACHE, ROOT, BuildError, lock, run, say
 from hack.imaging.buildah import Image, Recipe, build, find
 
@@ -13,6 +14,7 @@ VERSION: str = runpy.run_path(str(ROOT / "operator/benchgate/__init__.py"))["__v
 DEV = ROOT / "images/dev"
 DEBIAN_RELEASE = "bookworm"
 DEBIAN_PACKAGES = "ca-certificates,python3,python3-venv,python-is-python3"
+CPU_TORCH = "torch==2.13.0+cpu"
 PACKAGE = ("LICENSE", "README.md", "pyproject.toml", "operator/benchgate", "requirements/build.txt")
 
 
@@ -75,6 +77,17 @@ def seaweedfs() -> Image:
     return dev_image("seaweedfs", {"weed": CACHE / "tools/bin/weed"}, BASE=debian())
 
 
+def vllm_cpu() -> Image:
+    try:
+        torch = pypi.download(CPU_TORCH)
+    except BuildError as error:
+        raise BuildError(
+            f"{error}\nPyPI lacks {CPU_TORCH}: add PyTorch's CPU index to pip's settings"
+        ) from error
+    context = {f"torch/{torch.name}": torch, "requirements.txt": ROOT / "requirements/vllm-cpu.txt"}
+    return dev_image("vllm-cpu", context, BASE=debian())
+
+
 def _product(name: str, dockerfile: str, context: dict[str, Path], **args: Image) -> Image:
     tag = f"localhost/benchgate/{name}:{VERSION}"
     return build(Recipe(tag, ROOT / dockerfile, context, {"BASE": debian(), **args}))
@@ -95,6 +108,6 @@ def llamacpp() -> Image:
 
 IMAGES: dict[str, Callable[[], Image]] = {
     make.__name__.replace("_", "-"): make
-    for make in (debian, pause, coredns, seaweedfs, operator, runner, llamacpp)
+    for make in (debian, pause, coredns, seaweedfs, operator, runner, llamacpp, vllm_cpu)
 }
 DEFAULT = ("llamacpp", "operator", "runner", "seaweedfs")

@@ -1,0 +1,22 @@
+"""Derives the demo's material into $BENCHGATE_CACHE. The suite needs the cluster up, to load its images."""
+
+import argparse
+
+from hack.cache import reporting_errors
+from hack.demo_assets.model import make_model
+from hack.demo_assets.suite import make_suite
+
+PARTS = {"model": make_model, "suite": make_suite}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="hack/demo-assets", description=__doc__)
+    parser.add_argument("part", nargs="?", choices=PARTS, help="default: both")
+    part = parser.parse_args().part
+    with reporting_errors():
+        for name in [part] if part else PARTS:
+            PARTS[name]()
+
+
+if __name__ == "__main__":
+    main()
