@@ -1,4 +1,4 @@
-"""What the enforcer watches: objects in the API server, and the addresses that the network plugin gave out."""
+"""What the enforcer watches: objects in the API server, and the pods' addresses."""
 
 import http.client
 import json
@@ -15,7 +15,7 @@ CNI_RESULTS = Path("/var/lib/cni/results")
 
 
 class Mirror(threading.Thread):
-    """Keeps `objects` equal to one collection. The mapping is replaced, never changed, so readers need no lock."""
+    """Keeps `objects` equal to one collection. It is replaced, never changed, so readers need no lock."""
 
     def __init__(self, url: str, tls: ssl.SSLContext, changed: threading.Event) -> None:
         super().__init__(daemon=True)
