@@ -27,6 +27,10 @@ cgroups_enter() {
         done < <(cgroup_hierarchies)
     fi
     for dir in "${dirs[@]}"; do
+        [[ ! -d $dir || -z $(find "$dir" -name cgroup.procs -exec cat {} +) ]] ||
+            die "a cluster with another BENCHGATE_CACHE is running: stop that one first"
+    done
+    for dir in "${dirs[@]}"; do
         echo "$dir" >>"$STATE/cgroups"
         mkdir -p "$dir"
         if ! cgroup_v2 && [[ -f $dir/cpuset.cpus ]]; then
