@@ -91,7 +91,7 @@ def _grade_file(problem: Problem, path: Path) -> Grade:
         return suites.grade(problem, path.read_bytes())
     except FileNotFoundError:
         # The harness leaves such a folder when the patch did not apply.
-        return suites.Grade(unreadable_reason=f"the folder has no {_LOG}")
+        return suites.Grade.unreadable(problem, f"the folder has no {_LOG}")
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
 

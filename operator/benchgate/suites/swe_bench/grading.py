@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 from benchgate.suites.swe_bench.parsers import (
     ERROR,
@@ -46,12 +47,16 @@ _PROOFS_OF_A_RUN = [
 
 @dataclass(frozen=True)
 class Grade:
-    fail_to_pass_passed: tuple[str, ...] = ()
-    fail_to_pass_failed: tuple[str, ...] = ()
-    pass_to_pass_passed: tuple[str, ...] = ()
-    pass_to_pass_failed: tuple[str, ...] = ()
+    fail_to_pass_passed: tuple[str, ...]
+    fail_to_pass_failed: tuple[str, ...]
+    pass_to_pass_passed: tuple[str, ...]
+    pass_to_pass_failed: tuple[str, ...]
     unreadable_reason: str | None = None
-    """Why the log shows no run of the tests. The four lists are then empty."""
+    """Why the log shows no run of the tests. Every test then counts as failed, as a missing one does."""
+
+    @classmethod
+    def unreadable(cls, problem: Problem, reason: str) -> Self:
+        return cls((), problem.fail_to_pass, (), problem.pass_to_pass, reason)
 
     @property
     def readable(self) -> bool:
@@ -59,7 +64,7 @@ class Grade:
 
     @property
     def resolved(self) -> bool:
-        return self.readable and not self.fail_to_pass_failed and not self.pass_to_pass_failed
+        return self.readable and not (self.fail_to_pass_failed or self.pass_to_pass_failed)
 
     def score(self, partial_credit: bool) -> float:
         """For an attempt whose patch was applied. One without a patch scores 0, whatever its log says."""
@@ -78,7 +83,7 @@ def grade(problem: Problem, log: bytes) -> Grade:
     try:
         results = _Results(_statuses(problem, text))
     except (_UnreadableError, ParserError) as error:
-        return Grade(unreadable_reason=str(error))
+        return Grade.unreadable(problem, str(error))
     if problem.eval_type == "fail_only":
         return Grade(*results.by_failure(problem.fail_to_pass), *results.by_failure(problem.pass_to_pass))
     return Grade(

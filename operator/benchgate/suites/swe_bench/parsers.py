@@ -16,15 +16,31 @@ PASSED, FAILED, SKIPPED, ERROR, XFAIL = _STATUSES = ("PASSED", "FAILED", "SKIPPE
 Statuses = dict[str, str]
 Parser = Callable[[str, Problem], Statuses]
 
-_LINE = re.compile(r".+")
-_SUMMARY_LINE = re.compile(rf"^(?:{'|'.join(_STATUSES)}).*", re.MULTILINE)
+_ANY_STATUS = "|".join(_STATUSES)
+_BLOCK = 2**16
+_ODD_SPACE = re.compile(r"[^\S ]")
 _COUNT = re.compile(r"\[\d+\]")
 _COLOUR = re.compile(r"\[\d+m")
-_CONTROLS = dict.fromkeys(code for code in range(1, 32) if chr(code) != "\n")
+_CONTROLS = re.compile(r"[\x01-\x09\x0b-\x1f]+")
 
 
-def _lines(log: str, pattern: re.Pattern[str] = _LINE) -> Iterator[str]:
-    return (match[0] for match in pattern.finditer(log))
+def _lines(log: str, start: str) -> Iterator[str]:
+    """The lines that begin with a pattern. A block at a time: a flood of short lines must stay cheap."""
+    pattern = re.compile(rf"^(?:{start}).*", re.MULTILINE)
+    at = 0
+    while at < len(log):
+        end = log.find("\n", at + _BLOCK) + 1 or len(log)
+        yield from pattern.findall(log, at, end)
+        at = end
+
+
+def _single_spaced(line: str) -> str:
+    """Like joining `line.split()`, which on a long line takes thirty times its size in memory."""
+    while odd := _ODD_SPACE.search(line):
+        line = line.replace(odd[0], " ")
+    while "  " in line:
+        line = line.replace("  ", " ")
+    return line.strip()
 
 
 def _counts_skips(status: str, word: str) -> bool:
@@ -34,7 +50,7 @@ def _counts_skips(status: str, word: str) -> bool:
 
 def _summary(log: str) -> Iterator[tuple[str, str]]:
     """pytest's `STATUS name` lines. A name ends at its first space."""
-    for line in _lines(log, _SUMMARY_LINE):
+    for line in _lines(log, _ANY_STATUS):
         words = (line.replace(" - ", " ") if line.startswith(FAILED) else line).split(maxsplit=2)
         if len(words) > 1 and not _counts_skips(words[0], words[1]):
             yield words[1], words[0]
@@ -66,21 +82,22 @@ def _without_folders(name: str) -> str:
 def _pytest_v2(log: str) -> Statuses:
     """Coloured output, names with spaces, and the status at either end of the line."""
     statuses = {}
-    for line in _lines(_COLOUR.sub("", log).translate(_CONTROLS)):
+    for line in _lines(_CONTROLS.sub("", _COLOUR.sub("", log)), f".*(?:{_ANY_STATUS})"):
         if line.startswith(_STATUSES):
-            words = (line.partition(" - ")[0] if line.startswith(FAILED) else line).split()
-            if len(words) > 1 and not _counts_skips(words[0], words[1]):
-                statuses[" ".join(words[1:])] = words[0]
+            line = line.partition(" - ")[0] if line.startswith(FAILED) else line
+            status, _, name = _single_spaced(line).partition(" ")
+            if name and not _counts_skips(status, name.partition(" ")[0]):
+                statuses[name] = status
         elif line.endswith(_STATUSES):
-            words = line.split()
-            if len(words) > 1:
-                statuses[" ".join(words[:-1])] = words[-1]
+            name, _, status = _single_spaced(line).rpartition(" ")
+            if name:
+                statuses[name] = status
     return statuses
 
 
 def _seaborn(log: str) -> Statuses:
     statuses = {}
-    for line in _lines(log):
+    for line in _lines(log, f"{FAILED}|.*{PASSED}"):
         words = line.split(maxsplit=2)
         if len(words) < 2:
             continue
@@ -99,9 +116,9 @@ _SYMPY_ENDINGS = {"ok": PASSED, "F": FAILED, "E": ERROR}
 
 def _sympy(log: str) -> Statuses:
     headings, results = {}, {}
-    for line in _lines(log):
+    for line in _lines(log, r"[^\S\n]*+test_|.*\.py:"):
         # A traceback is headed `____ path/test_a.py:test_b ____`.
-        if ".py:" in line and ".py:" in (heading := line.partition(" ")[2].rpartition(" ")[0]):
+        if ".py:" in (heading := line.partition(" ")[2].rpartition(" ")[0]):
             headings[heading] = FAILED
         line = line.strip()
         if line.startswith("test_") and (status := _SYMPY_ENDINGS.get(line.rpartition(" ")[2])):
@@ -121,7 +138,7 @@ def _django(log: str) -> Statuses:
     # One object per name: else each bare `ok` would compare a long name with its copy, in quadratic time.
     names: dict[str, str] = {}
     running = None
-    for line in _lines(log):
+    for line in _lines(log, rf"[^\S\n]*+(?:ok|FAIL:|ERROR:)|.* \.\.\. |.*{_VERSION_TEST}"):
         line = line.strip()
         if _VERSION_TEST in line:
             statuses[_VERSION_TEST] = PASSED
