@@ -5,7 +5,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from benchgate import __version__
-from benchgate.cli import grade, output, suite
+from benchgate.cli import digest, grade, output, suite
 from benchgate.errors import InputError, UnavailableError
 
 app = typer.Typer(
@@ -17,6 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+app.command()(digest.digest)
 app.command()(grade.grade)
 app.add_typer(suite.app, name="suite")
 
