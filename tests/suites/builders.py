@@ -1,0 +1,58 @@
+import json
+
+from benchgate.api.suite import SuiteSpec
+from benchgate.files import Fetched, File
+from benchgate.suites import load_suite
+
+START, END = ">>>>> Start Test Output", ">>>>> End Test Output"
+PATCH = "diff --git a/a.py b/a.py\n--- a/a.py\n+++ b/a.py\n@@ -1 +1 @@\n-x = 1\n+x = 2\n"
+
+
+def row(id_="acme__shop-1", **changes):
+    return {
+        "instance_id": id_,
+        "repo": "acme/shop",
+        "base_commit": "a" * 40,
+        "problem_statement": "Prices in € are wrong.",
+        "patch": PATCH,
+        "test_patch": PATCH.replace("a.py", "test_a.py"),
+        "version": "3.10",
+        "FAIL_TO_PASS": ["t.py::fixed"],
+        "PASS_TO_PASS": ["t.py::kept"],
+        "eval_script": f"#!/bin/bash\nset -uxo pipefail\n: '{START}'\npytest -rA\n: '{END}'\n",
+        "log_parser": "parse_log_pytest",
+        "image": "acme/shop:1",
+    } | changes
+
+
+def without(record, *columns):
+    return {name: value for name, value in record.items() if name not in columns}
+
+
+def older(record):
+    return without(record, "eval_script", "log_parser", "image")
+
+
+def jsonl(records):
+    return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records).encode()
+
+
+def fetched(content, name="suite.jsonl"):
+    return Fetched.of(name, File(name, content if isinstance(content, bytes) else jsonl(content)))
+
+
+def load(content, environments=None, **spec):
+    files = {"suite.jsonl": content, "environments.jsonl": environments}
+    if environments is not None:
+        spec["environmentsFrom"] = {"s3": {"key": "environments.jsonl"}}
+    spec = SuiteSpec.parse({"source": {"s3": {"key": "suite.jsonl"}}, **spec})
+    return load_suite(spec, lambda source: fetched(files[source.s3.key], source.s3.key))
+
+
+def problem(**changes):
+    return load([row(**changes)]).problems[0]
+
+
+def log(*lines, status=None):
+    ending = [] if status is None else [f">>>>> Test Exit Code: {status}"]
+    return "\n".join([f"+ : '{START}'", *lines, f"+ : '{END}'", *ending, ""]).encode()
