@@ -152,7 +152,8 @@ def test_grades_agree_on_generated_logs(make_spec, tmp_path):
     from swebench.harness.grading import get_eval_report
 
     rng, seen, path = random.Random(1), set(), tmp_path / "log"
-    for _ in range(LOGS):
+    # Enough to meet each kind of verdict under both kinds of evaluation.
+    for _ in range(max(LOGS, 500)):
         record = row(
             log_parser=f"parse_log_{rng.choice(DISTINCT)}",
             eval_type=rng.choice(["pass_and_fail", "pass_and_fail", "fail_only"]),
