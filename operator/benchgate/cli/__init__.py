@@ -5,7 +5,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from benchgate import __version__
-from benchgate.cli import digest, grade, output, suite
+from benchgate.cli import digest, grade, output, suite, verify
 from benchgate.errors import InputError, UnavailableError
 
 app = typer.Typer(
@@ -19,6 +19,7 @@ app = typer.Typer(
 )
 app.command()(digest.digest)
 app.command()(grade.grade)
+app.command()(verify.verify)
 app.add_typer(suite.app, name="suite")
 
 
