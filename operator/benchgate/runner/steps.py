@@ -43,16 +43,16 @@ class Step:
 
     def _prove_isolation(self, probe_port: int) -> None:
         allowed = self._orders.allow_unenforced
-        if is_isolated(
-            self._gateway.host, self._gateway.port, probe_port, 1 if allowed else _POLICY_PATIENCE_S
-        ):
+        patience_s = 1 if allowed else _POLICY_PATIENCE_S
+        host, port = self._gateway.host, self._gateway.port
+        if not self._orders.policy_opened and is_isolated(host, port, probe_port, patience_s):
             self._facts["isolation"] = "enforced"
         elif allowed:
             self._facts["isolation"] = "not-enforced"
         else:
             raise FaultError(
                 "NetworkPolicyNotEnforced",
-                "the pod reached a port that its NetworkPolicy forbids, so no foreign code was run; install a "
+                "the pod reached a port that its NetworkPolicy forbids, so no foreign code ran; install a "
                 "network plugin that enforces policies, or set the chart's allowed.unenforcedNetworkPolicy",
                 "fatal",
             )

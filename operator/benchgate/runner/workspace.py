@@ -8,6 +8,9 @@ from benchgate.runner.stops import Clock, EndedError, FaultError
 
 WORKDIR = "/testbed"
 
+# Official scripts run `pip install -e .`. With no network that needs both; pip reads the 0 as "no isolation".
+_OFFLINE = "export PIP_NO_INDEX=1 PIP_NO_BUILD_ISOLATION=0"
+
 # Tags behind HEAD stay, since packages derive their version from them.
 _FORGET_THE_FUTURE = r"""
 set -eo pipefail
@@ -41,7 +44,7 @@ class Workspace:
 
     def run(self, script: str, capture: Capture | None = None, timeout_s: float | None = None) -> Ran:
         return self.shell.run(
-            f"cd {shlex.quote(self.path)} || exit\n{script}", self.clock, capture, timeout_s
+            f"{_OFFLINE}\ncd {shlex.quote(self.path)} || exit\n{script}", self.clock, capture, timeout_s
         )
 
     def check(self) -> None:

@@ -53,6 +53,8 @@ class Orders(Message):
     kind: StepKind
     timeout_s: float
     allow_unenforced: bool
+    # Another policy opens the pod's egress, which a probe of one port cannot show.
+    policy_opened: bool = False
     # Name to digest: the only blobs that this step can read.
     inputs: dict[str, str]
     agent: AgentOrders | None = None
@@ -64,7 +66,7 @@ class Assignment(Message):
 
 
 class Call(Message):
-    """One prompt and its reply. The prompt is the previous prompt's first `kept` messages, then `messages`."""
+    """A prompt and its reply. The prompt is the previous one's first `kept` messages, then `messages`."""
 
     kept: int
     messages: list[dict[str, Any]]

@@ -1,0 +1,57 @@
+import asyncio
+import logging
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import aclosing
+from pathlib import Path
+
+from benchgate.controller.context import Context
+from benchgate.controller.halts import WaitError
+from benchgate.controller.keys import load_keys
+from benchgate.controller.kube import Kube, RefusedError
+from benchgate.controller.metrics import Metrics
+from benchgate.controller.server import serving
+from benchgate.controller.settings import Settings
+from benchgate.controller.watches import Watches
+from benchgate.errors import InputError
+from benchgate.store.s3 import S3Store
+
+_log = logging.getLogger("benchgate.controller")
+
+
+async def _await_store(context: Context) -> None:
+    while not context.store_ready:
+        try:
+            await context.require_store()
+        except WaitError as error:
+            _log.warning("%s", error)
+            await asyncio.sleep(2)
+
+
+async def _operate() -> None:
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(32))
+    settings = Settings.model_validate_json(
+        await asyncio.to_thread(Path(os.environ["BENCHGATE_SETTINGS"]).read_bytes)
+    )
+    async with aclosing(Kube()) as kube:
+        issuer, shared_key = await load_keys(kube, settings)
+        _log.info("signing with key %s", issuer.key_id)
+        context = Context(settings, kube, S3Store.from_environment(), shared_key, issuer, Metrics())
+        watches = Watches(context)
+        async with serving(context, watches):
+            probing = asyncio.create_task(_await_store(context))
+            await watches.run()
+            probing.cancel()
+
+
+def main() -> None:
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(name)s %(message)s")
+    try:
+        asyncio.run(_operate())
+    except (InputError, RefusedError, WaitError) as error:
+        sys.exit(f"the operator cannot start: {error}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,78 @@
+"""What every reconcile works with."""
+
+import asyncio
+import time
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from benchgate.controller.halts import WaitError
+from benchgate.controller.kube import Kube, RefusedError
+from benchgate.controller.metrics import Metrics
+from benchgate.controller.settings import Settings
+from benchgate.errors import InputError, UnavailableError
+from benchgate.receipts.keys import Issuer
+from benchgate.store.s3 import S3Store
+from benchgate.wire.sealing import SharedKey
+
+_GATEWAY_CHECK_S = 5
+_NODE_CACHE_S = 600
+
+
+@dataclass
+class Context:
+    settings: Settings
+    kube: Kube
+    store: S3Store
+    shared_key: SharedKey
+    issuer: Issuer
+    metrics: Metrics
+    store_ready: bool = False
+    # Freezing holds a whole suite in memory.
+    freezing: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(4))
+    # Solve pods by (namespace, endpoint URL) and then by run, for maxConcurrency.
+    solving: defaultdict[tuple[str, str], dict[str, int]] = field(default_factory=lambda: defaultdict(dict))
+    _gateway: tuple[float, str] = (float("-inf"), "")
+    _nodes: dict[str, tuple[float, dict[str, str]]] = field(default_factory=dict)
+
+    async def require_store(self) -> None:
+        """Exactly-once rests on conditional writes, which some stores silently ignore."""
+        if not self.store_ready:
+            try:
+                await asyncio.to_thread(self.store.prepare)
+            except (InputError, UnavailableError) as error:
+                raise WaitError("StoreUnavailable", f"{error}; check the chart's s3 values") from None
+            self.store_ready = True
+
+    async def gateway_address(self) -> str:
+        """Only once its probe port answers: else a pod's failure to reach that port would prove nothing."""
+        checked_at, address = self._gateway
+        if time.monotonic() - checked_at > _GATEWAY_CHECK_S:
+            gateway = self.settings.gateway
+            try:
+                async with asyncio.timeout(5):
+                    _, writer = await asyncio.open_connection(gateway.host, gateway.probe_port)
+            except OSError as error:
+                raise WaitError(
+                    "GatewayUnavailable",
+                    f"{gateway.host}:{gateway.probe_port} does not answer ({error!r}); check its pods",
+                ) from None
+            address = writer.get_extra_info("peername")[0]
+            writer.close()
+            self._gateway = (time.monotonic(), address)
+        return address
+
+    async def node_labels(self, name: str | None) -> dict[str, str]:
+        """Empty where the administrator has not let the operator read nodes."""
+        if name is None:
+            return {}
+        now = time.monotonic()
+        self._nodes = {node: entry for node, entry in self._nodes.items() if now - entry[0] < _NODE_CACHE_S}
+        if name in self._nodes:
+            return self._nodes[name][1]
+        try:
+            node = await self.kube.get("Node", None, name)
+        except RefusedError:
+            node = None
+        labels: dict[str, str] = node["metadata"].get("labels", {}) if node else {}
+        self._nodes[name] = (now, labels)
+        return labels

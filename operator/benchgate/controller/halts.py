@@ -1,0 +1,36 @@
+"""The two ways in which a run stops advancing. Each carries the reason and message for its status."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from benchgate.errors import InputError
+
+# For an object that GitOps may apply a moment after the run.
+MISSING_PATIENCE_S = 5 * 60
+_OUTAGE_PATIENCE_S = 30 * 60
+
+
+class StopError(Exception):
+    """The run ends in Error, with no verdict."""
+
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
+class WaitError(Exception):
+    """The run waits, and ends in Error if it has done nothing else for `patience_s`."""
+
+    def __init__(self, reason: str, message: str, patience_s: float = _OUTAGE_PATIENCE_S) -> None:
+        super().__init__(message)
+        self.reason = reason
+        self.patience_s = patience_s
+
+
+@contextmanager
+def blaming(reason: str) -> Iterator[None]:
+    """Says which of the user's inputs an InputError is about."""
+    try:
+        yield
+    except InputError as error:
+        raise StopError(reason, str(error)) from None

@@ -1,0 +1,52 @@
+"""The names, labels and owner of what a run creates. Each holds the run's UID, so a replay adds nothing."""
+
+from typing import Literal
+
+from benchgate.api import API_VERSION, GROUP
+from benchgate.controller.kube import Object
+from benchgate.engine.steps import Step
+from benchgate.receipts.schema import RunRef
+
+RUN_UID_LABEL = f"{GROUP}/run-uid"
+ROLE_LABEL = f"{GROUP}/role"
+STEP_ANNOTATION = f"{GROUP}/step"
+TRY_ANNOTATION = f"{GROUP}/try"
+
+Role = Literal["sandbox", "model"]
+
+
+def selector(run: RunRef, role: Role) -> dict[str, str]:
+    return {RUN_UID_LABEL: run.uid, ROLE_LABEL: role}
+
+
+def labels(run: RunRef, role: Role) -> dict[str, str]:
+    name = run.name[:63].rstrip("-.")
+    return {**selector(run, role), f"{GROUP}/run": name, "app.kubernetes.io/managed-by": "benchgate"}
+
+
+def owner(run: RunRef) -> Object:
+    return {
+        "apiVersion": API_VERSION,
+        "kind": "BenchmarkRun",
+        "name": run.name,
+        "uid": run.uid,
+        "controller": True,
+    }
+
+
+def object_name(run: RunRef, role: Role) -> str:
+    # The role goes first, since a Service's name must start with a letter.
+    return f"{role}-{_stem(run)}"
+
+
+def pod_name(run: RunRef, step: Step, try_number: int) -> str:
+    return f"{_stem(run)}-{step.kind}-{step.problem}-{step.variant[:12]}-{try_number}"
+
+
+def step_of(pod: Object) -> tuple[Step, int]:
+    annotations = pod["metadata"]["annotations"]
+    return Step.parse(annotations[STEP_ANNOTATION]), int(annotations[TRY_ANNOTATION])
+
+
+def _stem(run: RunRef) -> str:
+    return f"{run.name[:24].replace('.', '-').rstrip('-')}-{run.uid[:8]}"

@@ -1,0 +1,64 @@
+"""One run's pods, as the watch last showed them."""
+
+import time
+
+from benchgate.controller import naming
+from benchgate.controller.kube import Kube, Object
+from benchgate.receipts.schema import RunRef
+
+_RELIST_S = 60
+
+
+class Pods:
+    def __init__(self, kube: Kube, run: RunRef) -> None:
+        self._kube = kube
+        self._run = run
+        self._seen: dict[str, Object] = {}
+        # A sandbox pod that is gone is remembered until its try is settled.
+        self._gone: set[str] = set()
+        self._listed_at = float("-inf")
+
+    def observe(self, pod: Object, *, gone: bool = False) -> None:
+        name = pod["metadata"]["name"]
+        self._seen[name] = pod
+        self._gone.discard(name)
+        if gone:
+            pod["metadata"].setdefault("deletionTimestamp", pod["metadata"]["creationTimestamp"])
+            self._gone.add(name)
+            if pod["metadata"]["labels"].get(naming.ROLE_LABEL) != "sandbox":
+                self.forget(pod)
+
+    def add(self, pod: Object) -> None:
+        """For an answer of the API server, which may be older than what the watch has shown."""
+        self._seen.setdefault(pod["metadata"]["name"], pod)
+
+    def forget(self, pod: Object) -> None:
+        """If it is gone."""
+        name = pod["metadata"]["name"]
+        if name in self._gone:
+            self._gone.remove(name)
+            del self._seen[name]
+
+    def of(self, role: naming.Role) -> list[Object]:
+        return [
+            pod for pod in self._seen.values() if pod["metadata"]["labels"].get(naming.ROLE_LABEL) == role
+        ]
+
+    async def refresh(self, *, now: bool = False) -> None:
+        """A watch that reconnects misses deletions, and a new operator has seen nothing yet."""
+        if not now and time.monotonic() - self._listed_at < _RELIST_S:
+            return
+        known = dict(self._seen)
+        listed = await self._kube.list("Pod", self._run.namespace, f"{naming.RUN_UID_LABEL}={self._run.uid}")
+        current = {pod["metadata"]["name"]: pod for pod in listed}
+        for name in known.keys() | current.keys():
+            if self._seen.get(name) is known.get(name):  # Else the watch has newer word.
+                self.observe(current.get(name) or known[name], gone=name not in current)
+        self._listed_at = time.monotonic()
+
+    async def remove(self, pod: Object) -> None:
+        meta = pod["metadata"]
+        if not meta.get("deletionTimestamp"):
+            await self._kube.delete("Pod", meta["namespace"], meta["name"], meta["uid"])
+            meta["deletionTimestamp"] = meta["creationTimestamp"]
+        self.forget(pod)

@@ -1,0 +1,214 @@
+"""Reconciles one BenchmarkRun, from its spec, the store and its live pods. All else here is a cache."""
+
+import asyncio
+import logging
+import time
+from dataclasses import replace
+from datetime import datetime
+
+from benchgate.api.base import seconds
+from benchgate.api.run import BenchmarkRunSpec
+from benchgate.api.status import BenchmarkRunStatus, Phase
+from benchgate.controller import naming, run_status
+from benchgate.controller.context import Context
+from benchgate.controller.events import announce
+from benchgate.controller.execution import RESUME_HINT, Execution
+from benchgate.controller.halts import StopError, WaitError, blaming
+from benchgate.controller.inference import remove_server
+from benchgate.controller.kube import Object, RefusedError
+from benchgate.controller.pods import Pods
+from benchgate.controller.preparing import prepare
+from benchgate.controller.references import check_namespace
+from benchgate.controller.run_status import Standing
+from benchgate.engine.closing import close
+from benchgate.engine.plan import folder_prefix, stored_plan
+from benchgate.errors import UnavailableError
+from benchgate.receipts.schema import RunRef
+from benchgate.wire.folder import Folder, TamperedError
+
+_log = logging.getLogger(__name__)
+
+# Deadlines and back-offs pass without an event.
+_POLL_S = 2.0
+_MAX_POLL_S = 15.0
+_STATUS_INTERVAL_S = 1.0
+_BUG_PATIENCE_S = 300
+_LOSS_EVENTS_PER_PASS = 5
+_QUIET_REASONS = frozenset({"Preparing", "Running", "Suspended", "ModelStarting", "GatePassed", "NoGate"})
+
+
+class RunReconciler:
+    def __init__(self, context: Context, resource: Object) -> None:
+        meta = resource["metadata"]
+        self.resource = resource
+        self.status = BenchmarkRunStatus.model_validate(resource.get("status", {}))
+        self._context = context
+        self._run = RunRef(namespace=meta["namespace"], name=meta["name"], uid=meta["uid"])
+        self.pods = Pods(context.kube, self._run)
+        self._folder = Folder(context.store, context.shared_key, folder_prefix(self._run))
+        self._execution: Execution | None = None
+        self._waiting_since: float | None = None
+        self._written_at = float("-inf")
+        self._announced = run_status.unchanged(self.status).reason if self.status.conditions else ""
+        self._cleared = False
+
+    def nudge(self, step_key: str) -> None:
+        if self._execution:
+            self._execution.nudge(step_key)
+
+    def release(self) -> None:
+        """Gives up the run's share of its endpoint."""
+        for users in self._context.solving.values():
+            users.pop(self._run.uid, None)
+
+    async def reconcile(self) -> float | None:
+        """Returns when to look again, if no event comes first."""
+        resource = self.resource
+        if resource["metadata"].get("deletionTimestamp"):
+            return None
+        if not run_status.is_finished(self.status, resource):
+            self._cleared = False
+            await self._publish(resource, await self._work(resource))
+            if not run_status.is_finished(self.status, resource):
+                waited = time.monotonic() - (self._waiting_since or time.monotonic())
+                return min(_POLL_S + waited / 10, _MAX_POLL_S)
+        return await self._rest(resource)
+
+    async def _work(self, resource: Object) -> Standing:
+        spec = None
+        try:
+            with blaming("InvalidSpec"):
+                check_namespace(self._run.namespace, self._context.settings)
+                spec = BenchmarkRunSpec.parse(resource["spec"])
+            standing = await self._advance(resource, spec)
+            self._waiting_since = None
+        except Exception as error:
+            standing = self._halted(resource, self._as_halt(error))
+        if self._execution is None or spec is None:
+            return standing
+        if standing.phase == "Error":
+            try:
+                await self._execution.interrupt(spec, "the run stopped")
+            except (UnavailableError, TamperedError) as error:
+                # The pods go all the same. Their tickets are spent, so no try can run twice.
+                _log.warning("could not record the tries of %s as interrupted: %s", self._run.uid, error)
+        measured = run_status.measurements(self._execution.plan, self._execution.state)
+        return replace(
+            standing, fields=measured | {"progress": self._execution.progress(spec)} | standing.fields
+        )
+
+    async def _advance(self, resource: Object, spec: BenchmarkRunSpec) -> Standing:
+        suspended = Standing("Suspended", "Suspended", "set spec.suspend to false to go on")
+        if self._execution is None:
+            await self._context.require_store()
+            plan = await asyncio.to_thread(stored_plan, self._folder)
+            if plan is None and spec.suspend:
+                return suspended
+            if plan is None:
+                if self._waiting_since is None:
+                    await self._publish(
+                        resource, Standing("Preparing", "Preparing", "freezing the run's inputs")
+                    )
+                plan = await prepare(self._context, self._run, spec, self._folder)
+            self._execution = await asyncio.to_thread(Execution, self._context, self._folder, plan, self.pods)
+            self._waiting_since = None
+        execution = self._execution
+        await self.pods.refresh()
+        if spec.suspend:
+            await execution.interrupt(spec, "the run was suspended")
+        else:
+            await execution.advance(spec)
+        if execution.state.complete:
+            closing = await asyncio.to_thread(
+                close, self._folder, execution.plan, self._context.issuer, time.time()
+            )
+            return run_status.completed(closing, self._folder.uri())
+        if spec.suspend:
+            return suspended
+        activity = execution.activity(spec)
+        return Standing("Running", activity.reason, activity.message)
+
+    def _as_halt(self, error: Exception) -> StopError | WaitError:
+        if isinstance(error, StopError | WaitError):
+            return error
+        if isinstance(error, TamperedError):
+            return StopError("StoreTampered", f"{error}; nothing was signed, so apply a new run")
+        if isinstance(error, UnavailableError):
+            return WaitError("StoreUnavailable", str(error))
+        self._context.metrics.reconcile_errors.labels("BenchmarkRun").inc()
+        if isinstance(error, RefusedError):
+            return WaitError("ApiRefused", f"the API server refused the operator: {error}", _BUG_PATIENCE_S)
+        _log.error("reconciling %s/%s failed", self._run.namespace, self._run.name, exc_info=error)
+        return WaitError("InternalError", f"{type(error).__name__}; see the operator's log", _BUG_PATIENCE_S)
+
+    def _halted(self, resource: Object, halt: StopError | WaitError) -> Standing:
+        message = str(halt)
+        if isinstance(halt, WaitError):
+            self._waiting_since = self._waiting_since or time.monotonic()
+            if time.monotonic() - self._waiting_since < halt.patience_s:
+                return Standing(self._waiting_phase(), halt.reason, message)
+            message = f"gave up after {halt.patience_s:g} s: {message}. {RESUME_HINT}"
+        self._waiting_since = None
+        return run_status.stopped(resource, halt.reason, message, time.time())
+
+    def _waiting_phase(self) -> Phase:
+        if self.status.phase == "Running":
+            return "Running"
+        return "Preparing" if self._execution else "Pending"
+
+    async def _publish(self, resource: Object, standing: Standing) -> None:
+        """One write of the status, and Events only once it has succeeded."""
+        kube, previous = self._context.kube, self.status
+        status = run_status.compose(previous, standing, resource["metadata"]["generation"], time.time())
+        urgent = (status.phase, status.observed_generation) != (previous.phase, previous.observed_generation)
+        if status != previous and (urgent or time.monotonic() - self._written_at >= _STATUS_INTERVAL_S):
+            await kube.set_status(resource, status.document())
+            self.status, self._written_at = status, time.monotonic()
+            self._context.metrics.note_status(previous, status)
+            if standing.reason != self._announced:
+                self._announced = standing.reason
+                await announce(
+                    kube,
+                    resource,
+                    standing.reason,
+                    standing.message,
+                    warning=standing.reason not in _QUIET_REASONS,
+                )
+        if self._execution:
+            losses, self._execution.losses = self._execution.losses, []
+            for number, lost in enumerate(losses):
+                assert lost.end.report.fault is not None
+                cause = lost.end.report.fault
+                self._context.metrics.lost_tries.labels(cause.reason).inc()
+                if number < _LOSS_EVENTS_PER_PASS and cause.severity != "interrupted":
+                    await announce(
+                        kube, resource, "TryLost", f"pod {lost.site.pod}: {cause.message}", warning=True
+                    )
+
+    async def _rest(self, resource: Object) -> float | None:
+        """A finished run keeps no pod and no memory, and goes when its time to live is over."""
+        kube, run = self._context.kube, self._run
+        self._execution = None
+        self.release()
+        await self._publish(resource, run_status.unchanged(self.status))
+        for pod in self.pods.of("sandbox"):
+            await self.pods.remove(pod)
+        if self.pods.of("model"):
+            await remove_server(kube, run)
+        if not self._cleared and not self.pods.of("sandbox") and not self.pods.of("model"):
+            await self.pods.refresh(now=True)
+            if self.pods.of("sandbox") or self.pods.of("model"):
+                return 0
+            # The fences go last: a pod that outlived its policy would be open to the network.
+            await remove_server(kube, run)
+            for role in ("sandbox", "model"):
+                await kube.delete("NetworkPolicy", run.namespace, naming.object_name(run, role))
+            self._cleared = True
+        ttl = resource["spec"].get("ttlAfterFinished")
+        if ttl is None or self.status.finished_at is None:
+            return None
+        left = datetime.fromisoformat(self.status.finished_at).timestamp() + seconds(ttl) - time.time()
+        if left > 0:
+            return left
+        await kube.delete("BenchmarkRun", run.namespace, run.name, run.uid)
+        return None

@@ -1,0 +1,118 @@
+"""Settles the tries that are over, and only then removes their pods."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Iterable
+from typing import TypeVar
+
+from benchgate.api.run import BenchmarkRunSpec
+from benchgate.controller import naming
+from benchgate.controller.context import Context
+from benchgate.controller.inference import Inference, image_digest
+from benchgate.controller.kube import Object
+from benchgate.controller.pods import Pods
+from benchgate.controller.sandbox.diagnosis import container_status, diagnose
+from benchgate.engine import settling
+from benchgate.engine.journal import Journal
+from benchgate.engine.plan import Plan
+from benchgate.engine.state import RunState
+from benchgate.engine.steps import Settled, Site
+from benchgate.wire.folder import Claim, End, Folder, claim_key
+from benchgate.wire.messages import Report
+
+_T = TypeVar("_T")
+
+# Each may hold a log of 32 MiB while it is graded.
+_AT_ONCE = 4
+
+
+async def in_batches(work: Iterable[Awaitable[_T]], size: int) -> list[_T]:
+    """Lets all of the work end before it raises the first error, so that none goes on unwatched."""
+    limit = asyncio.Semaphore(size)
+
+    async def limited(item: Awaitable[_T]) -> _T:
+        async with limit:
+            return await item
+
+    results = []
+    for result in await asyncio.gather(*map(limited, work), return_exceptions=True):
+        if isinstance(result, BaseException):
+            raise result
+        results.append(result)
+    return results
+
+
+class Collector:
+    def __init__(
+        self, context: Context, folder: Folder, plan: Plan, pods: Pods, model: Inference | None
+    ) -> None:
+        """Blocks while it replays the journal."""
+        self._context = context
+        self._folder = folder
+        self._plan = plan
+        self._pods = pods
+        self._model = model
+        self._journal = Journal(folder)
+        self._nudged: set[str] = set()
+        self.state = RunState(plan)
+        for entry in self._journal.replay():
+            self.state.apply(entry)
+
+    def active(self) -> list[Object]:
+        """The pods whose try is not settled."""
+        return [pod for pod in self._pods.of("sandbox") if not self._is_settled(pod)]
+
+    def nudge(self, step_key: str) -> None:
+        if any(naming.step_of(pod)[0].key == step_key for pod in self.active()):
+            self._nudged.add(step_key)
+
+    async def collect(self, spec: BenchmarkRunSpec, interruption: Report | None = None) -> list[Settled]:
+        """With an `interruption`, every try is over. Returns the tries that this call settled."""
+        found = await in_batches((self._settle(pod, spec, interruption) for pod in self.active()), _AT_ONCE)
+        fresh = pending = [entry for entry in found if entry]
+        while pending:
+            for entry in await asyncio.to_thread(self._journal.append, pending):
+                self.state.apply(entry)
+                self._nudged.discard(entry.step.key)
+            pending = [entry for entry in pending if entry.try_number >= self.state.next_try(entry.step)]
+        await in_batches(
+            (self._pods.remove(pod) for pod in self._pods.of("sandbox") if self._is_settled(pod)), 16
+        )
+        return fresh
+
+    def _is_settled(self, pod: Object) -> bool:
+        step, try_number = naming.step_of(pod)
+        return try_number < self.state.next_try(step)
+
+    async def _settle(
+        self, pod: Object, spec: BenchmarkRunSpec, interruption: Report | None
+    ) -> Settled | None:
+        step, try_number = naming.step_of(pod)
+        diagnosis = diagnose(pod, spec.sandbox, time.time())
+        over = diagnosis.over
+        if over and diagnosis.unless_claimed:
+            over = (
+                None
+                if await asyncio.to_thread(self._folder.read, claim_key(step.key, try_number), Claim)
+                else over
+            )
+        over = over or interruption
+        digest = image_digest(container_status(pod, "task"))
+        # A quick step reports before the kubelet has named its image, which the receipt needs.
+        if not over and not (step.key in self._nudged and digest):
+            return None
+        end = await asyncio.to_thread(settling.reported_end, self._folder, step, try_number)
+        if end is None and over:
+            imposed = End(report=over, retry_token=spec.retry.token, at=time.time())
+            end = await asyncio.to_thread(settling.impose_end, self._folder, step, try_number, imposed)
+        if end is None:
+            self._nudged.discard(step.key)
+            return None
+        node = await self._context.node_labels(pod["spec"].get("nodeName"))
+        site = Site(
+            pod=pod["metadata"]["name"],
+            task_image_digest=digest,
+            instance_type=node.get("node.kubernetes.io/instance-type"),
+            **(await self._model.hardware() if self._model and step.kind == "solve" else {}),
+        )
+        return await asyncio.to_thread(settling.settle, self._folder, self._plan, step, try_number, end, site)

@@ -1,0 +1,119 @@
+"""Reads a sandbox pod's status: is its try over, and if so whose fault is that. Pure."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+
+from benchgate.api.base import seconds
+from benchgate.api.run import Sandbox
+from benchgate.controller.kube import Object
+from benchgate.wire.messages import EXIT_TICKET_SPENT, OUTAGE_ALLOWANCE_S, Fault, Report, Severity
+
+# The kubelet's words for a pod that passed its own limit, as against a node that ran short.
+_OWN_DISK_USE = re.compile(
+    r"ephemeral local storage usage exceeds|exceeded its local ephemeral storage limit"
+)
+_HOPELESS_IMAGE = frozenset({"InvalidImageName", "ErrImageNeverPull"})
+_IMAGE_TROUBLE = _HOPELESS_IMAGE | {"ErrImagePull", "ImagePullBackOff"}
+_CONTAINER_TROUBLE = frozenset({"CreateContainerConfigError", "CreateContainerError"})
+
+# The kubelet retries a pull by itself, and registries throttle in bursts.
+_KUBELET_PATIENCE_S = 60
+# A container's end may be reported before the eviction that caused it.
+_CAUSE_PATIENCE_S = 30
+# The runner enforces the time-out. Past its two allowances for outages, it must be stuck.
+_STUCK_AFTER_S = 2 * OUTAGE_ALLOWANCE_S + 300
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    # How the try ended, unless the pod has reported by itself.
+    over: Report | None = None
+    # The report stands only if the runner never claimed its ticket: after that, it reports this itself.
+    unless_claimed: bool = False
+    # Why the pod has not started, as a reason and a message.
+    waiting: tuple[str, str] | None = None
+
+
+def fault(severity: Severity, reason: str, message: str) -> Report:
+    return Report(fault=Fault(severity=severity, reason=reason, message=" ".join(message.split())[:1000]))
+
+
+def container_status(pod: Object, name: str) -> Object:
+    statuses = pod.get("status", {}).get("containerStatuses", [])
+    return next((status for status in statuses if status["name"] == name), {})
+
+
+def diagnose(pod: Object, sandbox: Sandbox, now: float) -> Diagnosis:
+    if over := _stopped_from_outside(pod):
+        return Diagnosis(over)
+    runner, task = (container_status(pod, name).get("state", {}) for name in ("runner", "task"))
+    if ended := runner.get("terminated"):
+        final = pod["status"].get("phase") in ("Succeeded", "Failed")
+        if final or ended["exitCode"] < 128 or _age(ended.get("finishedAt"), now) > _CAUSE_PATIENCE_S:
+            return Diagnosis(_runner_ended(ended))
+        return Diagnosis()
+    if "running" not in runner or not ({"running", "terminated"} & task.keys()):
+        return _starting(pod, sandbox, now)
+    longest = seconds(sandbox.startup_timeout) + seconds(sandbox.timeout) + _STUCK_AFTER_S
+    if _age(pod["metadata"]["creationTimestamp"], now) > longest:
+        return Diagnosis(
+            fault("counted", "RunnerUnresponsive", "its runner has not reported; check its node")
+        )
+    if ended := task.get("terminated"):
+        message = f"its task container ended at once ({_cause(ended)}); the image needs bash, for this CPU"
+        return Diagnosis(fault("counted", "TaskDidNotStart", message), unless_claimed=True)
+    return Diagnosis()
+
+
+def _stopped_from_outside(pod: Object) -> Report | None:
+    status = pod.get("status", {})
+    if status.get("reason") == "Evicted" and _OWN_DISK_USE.search(status.get("message", "")):
+        return Report(ending="disk_exceeded")
+    if (target := _condition(pod, "DisruptionTarget")).get("status") == "True":
+        return fault("disrupted", "PodDisrupted", _cause(target))
+    if status.get("phase") == "Failed" and status.get("reason"):
+        return fault("disrupted", "PodDisrupted", _cause(status))
+    if pod["metadata"].get("deletionTimestamp"):
+        return fault("disrupted", "PodDisrupted", "it was deleted before it reported")
+    return None
+
+
+def _runner_ended(ended: Object) -> Report:
+    if ended["exitCode"] == EXIT_TICKET_SPENT:
+        return fault("disrupted", "PodDisrupted", "an earlier pod of this name vanished before it reported")
+    return fault("counted", "RunnerFailed", f"its runner ended without a report ({_cause(ended)})")
+
+
+def _starting(pod: Object, sandbox: Sandbox, now: float) -> Diagnosis:
+    patience = seconds(sandbox.startup_timeout)
+    waiting = ("PodStarting", "it is waiting for its node or its images")
+    if (scheduled := _condition(pod, "PodScheduled")).get("status") == "False":
+        cause = (scheduled.get("message") or "no cause given").partition(" preemption:")[0].rstrip(".")
+        waiting = ("PodUnschedulable", f"it fits no node: {cause}; add a node, or change spec.sandbox")
+    for container in pod.get("status", {}).get("containerStatuses", []):
+        stuck = container.get("state", {}).get("waiting", {})
+        if stuck.get("reason") in _IMAGE_TROUBLE:
+            remedy = "check the image's name, sandbox.imageTemplate and sandbox.imagePullSecrets"
+            waiting = ("ImagePullFailed", f"it cannot pull {container['image']} ({_cause(stuck)}); {remedy}")
+        elif stuck.get("reason") in _CONTAINER_TROUBLE:
+            waiting = ("ContainerNotCreated", f"its {container['name']} container: {_cause(stuck)}")
+        else:
+            continue
+        patience = 0 if stuck["reason"] in _HOPELESS_IMAGE else min(patience, _KUBELET_PATIENCE_S)
+    if _age(pod["metadata"]["creationTimestamp"], now) >= patience:
+        return Diagnosis(fault("counted", *waiting))
+    return Diagnosis(waiting=waiting)
+
+
+def _condition(pod: Object, kind: str) -> Object:
+    return next((entry for entry in pod.get("status", {}).get("conditions", []) if entry["type"] == kind), {})
+
+
+def _cause(state: Object) -> str:
+    code = f"exit status {state['exitCode']}" if "exitCode" in state else None
+    return ": ".join(part for part in (state.get("reason"), code, state.get("message", "")[-500:]) if part)
+
+
+def _age(stamp: str | None, now: float) -> float:
+    return now - datetime.fromisoformat(stamp).timestamp() if stamp else 0

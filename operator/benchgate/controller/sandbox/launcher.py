@@ -1,0 +1,114 @@
+"""Starts sandbox pods, once it is sure of the fence around them."""
+
+import asyncio
+import time
+
+from benchgate.api.base import seconds
+from benchgate.api.run import BenchmarkRunSpec
+from benchgate.controller.context import Context
+from benchgate.controller.halts import StopError, WaitError
+from benchgate.controller.inference import Inference
+from benchgate.controller.kube import Object, RefusedError
+from benchgate.controller.pods import Pods
+from benchgate.controller.references import References
+from benchgate.controller.sandbox import pod, policy
+from benchgate.engine import orders
+from benchgate.engine.plan import Plan
+from benchgate.engine.steps import Step
+from benchgate.wire.folder import Folder
+from benchgate.wire.messages import OUTAGE_ALLOWANCE_S, Orders
+from benchgate.wire.sealing import Grant, ModelAccess
+
+_FENCE_CHECK_S = 2
+
+
+class Launcher:
+    def __init__(
+        self, context: Context, folder: Folder, plan: Plan, pods: Pods, model: Inference | None
+    ) -> None:
+        self._context = context
+        self._folder = folder
+        self._plan = plan
+        self._run = plan.description.run
+        self._pods = pods
+        self._model = model
+        self._fence_checked_at = float("-inf")
+        self._policy_opened = False
+
+    async def check_fence(self, spec: BenchmarkRunSpec) -> None:
+        if time.monotonic() - self._fence_checked_at < _FENCE_CHECK_S:
+            return
+        kube, settings = self._context.kube, self._context.settings
+        for secret in spec.sandbox.image_pull_secrets or []:
+            await References(kube, self._run.namespace).usable("Secret", secret.name)
+        own = policy.manifest(self._run, settings)
+        policies = await kube.list("NetworkPolicy", self._run.namespace)
+        if not any(found["metadata"]["name"] == own["metadata"]["name"] for found in policies):
+            await kube.create(own)
+        openings = policy.openings(policies, own, pod.pod_labels(self._run, spec.sandbox))
+        if openings and not settings.allowed.unenforced_network_policy:
+            raise StopError(
+                "NetworkPolicyNotEnforced",
+                f"NetworkPolicy {', '.join(openings)} also allows egress from the sandbox pods; make it pass "
+                "over pods labelled benchgate.dev/role=sandbox, or use another namespace",
+            )
+        self._policy_opened = bool(openings)
+        self._fence_checked_at = time.monotonic()
+
+    async def launch(self, spec: BenchmarkRunSpec, step: Step, try_number: int, spent: float) -> None:
+        address = await self._context.gateway_address()
+        grant = await self._grant(spec, step, try_number, spent)
+        ticket = self._context.shared_key.seal(grant, "ticket")
+        launch = pod.Launch(step, try_number, self._plan.problems[step.problem], ticket, address)
+        created = await self._create(
+            pod.manifest(self._run, spec.sandbox, launch, self._context.settings), spec
+        )
+        if created is None:
+            return
+        self._pods.add(created)
+        if added := pod.additions(created):
+            raise StopError(
+                "SandboxAltered",
+                f"an admission webhook added {', '.join(added)} to pod {created['metadata']['name']}; exempt "
+                "pods labelled benchgate.dev/role=sandbox from it",
+            )
+
+    async def _create(self, body: Object, spec: BenchmarkRunSpec) -> Object | None:
+        name = body["metadata"]["name"]
+        try:
+            kube = self._context.kube
+            return await kube.create(body) or await kube.get("Pod", self._run.namespace, name)
+        except RefusedError as error:
+            message = f"pod {name} was refused: {error}"
+            if "violates PodSecurity" in message:
+                remedy = "task containers run as root, so the namespace needs the level `baseline`"
+                raise StopError("PodRejected", f"{message}; {remedy}") from None
+            if error.status == 403:  # A quota, most often, which other pods free as they end.
+                raise WaitError("PodRejected", message, seconds(spec.sandbox.startup_timeout)) from None
+            raise StopError("PodRejected", f"{message}; check spec.sandbox and the row's image") from None
+
+    async def _grant(self, spec: BenchmarkRunSpec, step: Step, try_number: int, spent: float) -> Grant:
+        agent = access = None
+        if step.kind == "solve":
+            model = self._model
+            assert model is not None
+            agent = orders.agent_orders(self._plan, model.artifact, spec.max_cost and spec.max_cost - spent)
+            pinned = orders.pinned_request(self._plan, model.artifact, step, model.model_name)
+            access = ModelAccess(url=model.url, api_key=model.api_key, pinned=pinned)
+        return Grant(
+            run_uid=self._run.uid,
+            folder=self._folder.prefix,
+            step=step.key,
+            try_number=try_number,
+            retry_token=spec.retry.token,
+            expires_at=time.time() + seconds(spec.sandbox.startup_timeout) + OUTAGE_ALLOWANCE_S,
+            model=access,
+            orders=Orders(
+                kind=step.kind,
+                timeout_s=seconds(spec.sandbox.timeout),
+                allow_unenforced=self._context.settings.allowed.unenforced_network_policy,
+                policy_opened=self._policy_opened,
+                inputs=await asyncio.to_thread(orders.step_inputs, self._folder, self._plan, step),
+                agent=agent,
+            ),
+        )

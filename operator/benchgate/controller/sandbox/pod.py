@@ -1,0 +1,140 @@
+"""The manifest of a sandbox pod."""
+
+from dataclasses import dataclass
+from importlib import resources
+
+from kubernetes.utils.quantity import parse_quantity
+
+from benchgate.api import GROUP
+from benchgate.api.pod import Resources
+from benchgate.api.run import Sandbox
+from benchgate.controller import naming
+from benchgate.controller.kube import Object
+from benchgate.controller.settings import Settings
+from benchgate.engine.plan import PlannedProblem
+from benchgate.engine.steps import Step
+from benchgate.receipts.schema import RunRef
+from benchgate.wire.messages import CHANNEL_FOLDER
+
+# In a pod's command, the kubelet reads `$$` as `$` and would expand `$(NAME)`.
+_TASK_LOOP = resources.files("benchgate.wire").joinpath("task.sh").read_text().replace("$", "$$")
+_CONFINED = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
+_NO_INJECTION_LABELS = {"sidecar.istio.io/inject": "false", "istio.io/dataplane-mode": "none"}
+_NO_INJECTION_ANNOTATIONS = {
+    "linkerd.io/inject": "disabled",
+    "eks.amazonaws.com/skip-containers": "runner,task",
+}
+
+
+@dataclass(frozen=True)
+class Launch:
+    step: Step
+    try_number: int
+    problem: PlannedProblem
+    ticket: str
+    gateway_address: str
+
+
+def pod_labels(run: RunRef, sandbox: Sandbox) -> dict[str, str]:
+    return (sandbox.labels or {}) | _NO_INJECTION_LABELS | naming.labels(run, "sandbox")
+
+
+def manifest(run: RunRef, sandbox: Sandbox, launch: Launch, settings: Settings) -> Object:
+    annotations = {
+        naming.STEP_ANNOTATION: launch.step.key,
+        naming.TRY_ANNOTATION: str(launch.try_number),
+        f"{GROUP}/problem": launch.problem.id,
+        "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
+    }
+    return {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {
+            "name": naming.pod_name(run, launch.step, launch.try_number),
+            "namespace": run.namespace,
+            "labels": pod_labels(run, sandbox),
+            "annotations": (sandbox.annotations or {}) | _NO_INJECTION_ANNOTATIONS | annotations,
+            "ownerReferences": [naming.owner(run)],
+        },
+        "spec": {
+            **sandbox.pod_spec(),
+            **({"runtimeClassName": sandbox.runtime_class_name} if sandbox.runtime_class_name else {}),
+            "restartPolicy": "Never",
+            "terminationGracePeriodSeconds": 2,
+            "automountServiceAccountToken": False,
+            "enableServiceLinks": False,
+            # A resolver must be named; nothing listens at this one, so look-ups fail at once.
+            "dnsPolicy": "None",
+            "dnsConfig": {"nameservers": ["127.0.0.1"]},
+            "securityContext": {"seccompProfile": {"type": "RuntimeDefault"}},
+            "containers": [_runner(launch, settings), _task(launch, sandbox, settings)],
+            "volumes": [{"name": "channel", "emptyDir": {"medium": "Memory"}}],
+        },
+    }
+
+
+def additions(pod: Object) -> list[str]:
+    """What an admission webhook put into the pod that could let the code under test out."""
+    spec = pod["spec"]
+    containers = [container["name"] for container in spec.get("initContainers", []) + spec["containers"]]
+    task: Object = next((container for container in spec["containers"] if container["name"] == "task"), {})
+    return [
+        *(f"container {name}" for name in containers if name not in ("runner", "task")),
+        *(f"volume {mount['name']}" for mount in task.get("volumeMounts", []) if mount["name"] != "channel"),
+        *(key for key in ("hostNetwork", "hostPID", "hostIPC", "shareProcessNamespace") if spec.get(key)),
+    ]
+
+
+def _runner(launch: Launch, settings: Settings) -> Object:
+    environment = {
+        "BENCHGATE_TICKET": launch.ticket,
+        "BENCHGATE_GATEWAY_HOST": launch.gateway_address,
+        "BENCHGATE_GATEWAY_PORT": str(settings.gateway.port),
+        "BENCHGATE_PROBE_PORT": str(settings.gateway.probe_port),
+    }
+    return {
+        "name": "runner",
+        "image": settings.images.runner,
+        "imagePullPolicy": settings.images.pull_policy,
+        "command": ["python", "-m", "benchgate.runner"],
+        "env": [{"name": name, "value": value} for name, value in environment.items()],
+        "resources": settings.runner_resources.document(),
+        "securityContext": {
+            **_CONFINED,
+            "runAsNonRoot": True,
+            "runAsUser": 65532,
+            "runAsGroup": 65532,
+            "readOnlyRootFilesystem": True,
+        },
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+        "volumeMounts": [{"name": "channel", "mountPath": CHANNEL_FOLDER}],
+    }
+
+
+def _task(launch: Launch, sandbox: Sandbox, settings: Settings) -> Object:
+    return {
+        "name": "task",
+        "image": launch.problem.image,
+        # Official images are tagged `latest`, which would ask the registry for every pod.
+        "imagePullPolicy": "IfNotPresent",
+        "command": ["bash", "-c", _TASK_LOOP, "benchgate", CHANNEL_FOLDER],
+        "resources": _task_resources(settings.task_resources, sandbox.resources or Resources()),
+        # Official scripts write to /etc and to the conda environment.
+        "securityContext": {**_CONFINED, "runAsUser": 0},
+        # The default is a file on the node, which the code under test could fill without limit.
+        "terminationMessagePath": "/dev/null",
+        "volumeMounts": [{"name": "channel", "mountPath": CHANNEL_FOLDER, "readOnly": True}],
+    }
+
+
+def _task_resources(default: Resources, chosen: Resources) -> Object:
+    requests = (default.requests or {}) | (chosen.requests or {})
+    limits = (default.limits or {}) | (chosen.limits or {})
+    # Where a default contradicts the run's own figure, the default gives way.
+    for name in requests.keys() & limits.keys():
+        if parse_quantity(requests[name]) > parse_quantity(limits[name]):
+            if name not in (chosen.requests or {}):
+                requests[name] = limits[name]
+            elif name not in (chosen.limits or {}):
+                limits[name] = requests[name]
+    return {"requests": requests, "limits": limits}

@@ -1,0 +1,93 @@
+"""kopf's watches, which feed the workers. Only `on.event`: other handlers write to what they watch."""
+
+import logging
+from typing import Any
+
+import kopf
+
+from benchgate.api import GROUP, VERSION
+from benchgate.controller import naming
+from benchgate.controller.artifacts import ArtifactReconciler
+from benchgate.controller.context import Context
+from benchgate.controller.kube import Object
+from benchgate.controller.runs import RunReconciler
+from benchgate.controller.worker import Worker
+
+
+class Watches:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._runs: dict[str, Worker[RunReconciler]] = {}
+        self._artifacts: dict[str, Worker[ArtifactReconciler]] = {}
+
+    async def run(self) -> None:
+        registry = kopf.OperatorRegistry()
+        kopf.on.login(registry=registry)(kopf.login_with_service_account)
+        kopf.on.event(GROUP, VERSION, "benchmarkruns", registry=registry)(self._on_run)
+        kopf.on.event(GROUP, VERSION, "artifacts", registry=registry)(self._on_artifact)
+        kopf.on.event("v1", "pods", registry=registry)(self._on_pod)
+        settings = kopf.OperatorSettings()
+        settings.posting.enabled = False
+        settings.scanning.disabled = True
+        settings.watching.label_selectors["pods"] = naming.RUN_UID_LABEL
+        # A watch whose connection died silently would otherwise wait for ever.
+        settings.watching.server_timeout = 300
+        settings.watching.client_timeout = 330
+        logging.getLogger("kopf.objects").setLevel(logging.WARNING)
+        namespaces = self._context.settings.watch_namespaces
+        await kopf.operator(
+            registry=registry,
+            settings=settings,
+            standalone=True,
+            clusterwide=not namespaces,
+            namespaces=namespaces,
+        )
+
+    def nudge(self, run_uid: str, step_key: str) -> None:
+        if worker := self._runs.get(run_uid):
+            worker.reconciler.nudge(step_key)
+            worker.wake()
+
+    async def _on_run(self, event: Any, **_: Any) -> None:
+        resource: Object = event["object"]
+        meta = resource["metadata"]
+        worker = self._runs.get(meta["uid"])
+        if event["type"] == "DELETED":
+            if worker:
+                self._runs.pop(meta["uid"]).stop()
+                worker.reconciler.release()
+            self._context.metrics.runs.pop(meta["uid"], None)
+            return
+        self._context.metrics.runs[meta["uid"]] = resource
+        if worker is None:
+            errors = self._context.metrics.reconcile_errors.labels("BenchmarkRun")
+            self._runs[meta["uid"]] = Worker(RunReconciler(self._context, resource), errors.inc)
+        else:
+            _update(worker, resource)
+
+    async def _on_artifact(self, event: Any, **_: Any) -> None:
+        resource: Object = event["object"]
+        uid = resource["metadata"]["uid"]
+        if event["type"] == "DELETED":
+            if uid in self._artifacts:
+                self._artifacts.pop(uid).stop()
+        elif uid in self._artifacts:
+            _update(self._artifacts[uid], resource)
+        else:
+            errors = self._context.metrics.reconcile_errors.labels("Artifact")
+            self._artifacts[uid] = Worker(ArtifactReconciler(self._context, resource), errors.inc)
+
+    async def _on_pod(self, event: Any, **_: Any) -> None:
+        pod: Object = event["object"]
+        worker = self._runs.get(pod["metadata"].get("labels", {}).get(naming.RUN_UID_LABEL, ""))
+        # Anyone can copy a label, but only within a namespace of their own.
+        if worker and worker.reconciler.resource["metadata"]["namespace"] == pod["metadata"]["namespace"]:
+            worker.reconciler.pods.observe(pod, gone=event["type"] == "DELETED")
+            worker.wake()
+
+
+def _update(worker: Worker[Any], resource: Object) -> None:
+    before, worker.reconciler.resource = worker.reconciler.resource, resource
+    # Our own writes of the status come back as events, and call for nothing.
+    if before["metadata"]["generation"] != resource["metadata"]["generation"]:
+        worker.wake()

@@ -1,0 +1,63 @@
+"""The units of work, and the record of how one try of one ended."""
+
+from typing import NamedTuple, Self
+
+from benchgate.receipts.schema import Outcome, TestCounts
+from benchgate.wire.folder import End
+from benchgate.wire.messages import Message, StepKind
+
+_NO_PATCH = "none"
+
+
+class Step(NamedTuple):
+    kind: StepKind
+    # An index into the plan's problems.
+    problem: int
+    # A solve step's rerun, or the hash of a test step's patch: identical patches share one test.
+    variant: str
+
+    @classmethod
+    def solve(cls, problem: int, nonce: int) -> Self:
+        return cls("solve", problem, str(nonce))
+
+    @classmethod
+    def test(cls, problem: int, patch_sha: str | None) -> Self:
+        return cls("test", problem, patch_sha.removeprefix("sha256:") if patch_sha else _NO_PATCH)
+
+    @classmethod
+    def parse(cls, key: str) -> Self:
+        kind, problem, variant = key.split("-")
+        return cls("solve" if kind == "solve" else "test", int(problem), variant)
+
+    @property
+    def key(self) -> str:
+        return f"{self.kind}-{self.problem}-{self.variant}"
+
+    @property
+    def patch_sha(self) -> str | None:
+        return None if self.variant == _NO_PATCH else f"sha256:{self.variant}"
+
+
+class Site(Message):
+    """Where a try ran, as far as whoever launched it could see."""
+
+    pod: str
+    task_image_digest: str | None = None
+    instance_type: str | None = None
+    gpu: str | None = None
+    serving_image_digest: str | None = None
+
+
+class Settled(Message):
+    step: Step
+    try_number: int
+    end: End
+    site: Site
+    # None for a lost try, and for a solve step whose patch is yet to be tested.
+    outcome: Outcome | None = None
+    tests: TestCounts | None = None
+
+    @property
+    def follow_up(self) -> Step:
+        """The test that a solve step's patch needs."""
+        return Step.test(self.step.problem, self.end.report.outputs["patch"])
