@@ -13,24 +13,33 @@ cgroups_usable() {
     fi
 }
 
-# Moves the calling shell into new cgroups, and records them for cgroups_remove.
-cgroups_enter() {
-    local controllers path dir dirs=()
+cgroup_dirs() {
+    local controllers path dir
     if cgroup_v2; then
         # Only the root may both hold processes and delegate controllers.
-        dirs=(/sys/fs/cgroup/benchgate)
-    else
-        while read -r controllers path; do
-            dir=/sys/fs/cgroup/${controllers#name=}
-            [[ -d $dir$path ]] && dir+=${path%/} # in a container, the mount is already rooted at the path
-            [[ -d $dir ]] && dirs+=("$dir/benchgate")
-        done < <(cgroup_hierarchies)
+        echo /sys/fs/cgroup/benchgate
+        return
     fi
-    for dir in "${dirs[@]}"; do
-        [[ ! -d $dir || -z $(find "$dir" -name cgroup.procs -exec cat {} +) ]] ||
-            die "a cluster with another BENCHGATE_CACHE is running: stop that one first"
+    while read -r controllers path; do
+        dir=/sys/fs/cgroup/${controllers#name=}
+        [[ -d $dir$path ]] && dir+=${path%/} # in a container, the mount is already rooted at the path
+        [[ ! -d $dir ]] || echo "$dir/benchgate"
+    done < <(cgroup_hierarchies)
+}
+
+# Ask this outside the cluster: a cgroup lists only the processes that its reader can see.
+cgroups_occupied() {
+    local dir
+    for dir in $(cgroup_dirs); do
+        [[ -d $dir && -n $(find "$dir" -name cgroup.procs -exec cat {} +) ]] && return
     done
-    for dir in "${dirs[@]}"; do
+    return 1
+}
+
+# Moves the calling shell into new cgroups, and records them for cgroups_remove.
+cgroups_enter() {
+    local dir
+    for dir in $(cgroup_dirs); do
         echo "$dir" >>"$STATE/cgroups"
         mkdir -p "$dir"
         if ! cgroup_v2 && [[ -f $dir/cpuset.cpus ]]; then
