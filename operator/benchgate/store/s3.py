@@ -142,6 +142,9 @@ class S3Store:
                 raise
             stream = reply["Body"]
             try:
+                # SeaweedFS answers for a folder as for an empty object, but with an empty ETag.
+                if reply.get("ETag") == '""' and reply.get("ContentLength") == 0:
+                    return None
                 check_size(self.uri(key), reply.get("ContentLength", 0), self._max_object_bytes)
                 body = bytearray()
                 for chunk in stream.iter_chunks(2**20):
