@@ -1,0 +1,120 @@
+import json
+
+import pytest
+
+from benchgate.cli import main
+from benchgate.receipts import Issuer, issue
+from benchgate.store.s3 import S3Store
+from tests.receipts.builders import ISSUER, description, evidence, problems
+from tests.store.servers import isolate, real_server
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "run").mkdir()
+    (tmp_path / "issuer.pub").write_bytes(ISSUER.public_pem())
+    return tmp_path / "run"
+
+
+@pytest.fixture
+def verify(folder, capsys):
+    def verify(*options, path=folder, key=folder.parent / "issuer.pub"):
+        with pytest.raises(SystemExit) as stop:
+            main(["verify", str(path), "--key", str(key), *options])
+        return stop.value.code, *capsys.readouterr()
+
+    return verify
+
+
+def save(folder, issued):
+    (folder / "manifest.json").write_bytes(issued.manifest)
+    (folder / "receipts.jsonl").write_bytes(issued.receipts)
+
+
+@pytest.mark.parametrize(
+    ("gate", "verdict", "required"),
+    [({"accuracy": 0.7}, "Passed", 0), ({"accuracy": 0.8}, "Failed", 1), (None, "NoGate", 1)],
+)
+def test_true_evidence_exits_0_unless_a_pass_is_required(folder, verify, gate, verdict, required):
+    save(folder, evidence(gate=gate))
+    status, out, err = verify("-o", "json")
+    report = json.loads(out)
+    assert (status, err, report["ok"], report["verdict"], report["problems"]) == (0, "", True, verdict, [])
+    assert (report["kScore"], report["components"]["accuracy"], report["count"]) == (0.475, 0.7, 5)
+
+    status, out, _ = verify("--require-pass", "-o", "json")
+    report = json.loads(out)
+    assert (status, report["ok"], report["verified"]) == (required, not required, True)
+    assert len(report["problems"]) == verify("--require-pass")[0] == required
+
+
+def test_what_could_mislead_is_shown_beside_the_score(folder, verify):
+    unfinished = {"namespace": "team", "name": "one", "uid": "1", "started_at": "2025-12-01T00:00:00Z"}
+    unfinished["uri"] = "s3://bucket/runs/team/one/1/"
+    failed = unfinished | {"name": "two", "verdict": "Failed", "k_score": 0.1, "accuracy": 0.25}
+    run = description(earlier_runs=[unfinished, failed], gate={"accuracy": 0.9})
+    save(folder, issue(run, problems(isolation="not-enforced"), ISSUER))
+    _, out, err = verify()
+    assert "0.475 of a possible 0.7, with accuracy 0.7" in out
+    assert "5 (1 excluded)" in out
+    assert "accuracy is 0.7, under gate.accuracy 0.9" in out
+    assert "team/one: never finished" in out
+    assert "team/two: Failed, K 0.1 with accuracy 0.25" in out
+    assert "warning: isolation was not enforced" in err
+    report = json.loads(verify("-o", "json")[1])
+    assert [run["kScore"] for run in report["earlierRuns"]] == [None, 0.1]
+    assert report["isolation"] == "not-enforced"
+
+
+def test_changed_evidence_has_no_verdict_and_cannot_drive_the_terminal(folder, verify):
+    save(folder, evidence())
+    receipts = folder / "receipts.jsonl"
+    receipts.write_bytes(receipts.read_bytes().replace(b'"p-3"', b'"p-3\\u001b[2J\\nVerified"'))
+    status, out, _ = verify()
+    assert status == 1
+    assert "receipt 4 (p-3\\x1b[2J\\nVerified): is not signed" in out
+    report = json.loads(verify("-o", "json")[1])
+    assert (report["ok"], report["verdict"], "kScore" in report) == (False, None, False)
+
+
+def test_a_key_in_the_folder_is_ignored(folder, verify):
+    forger = Issuer.generate()
+    save(folder, issue(description(), problems(), forger))
+    (folder / "issuer.pub").write_bytes(forger.public_pem())
+    assert verify()[0] == 1
+
+
+@pytest.mark.parametrize("name", ["manifest.json", "receipts.jsonl"])
+def test_half_of_the_evidence_fails(folder, verify, name):
+    save(folder, evidence())
+    (folder / name).unlink()
+    assert verify()[:2] == (1, f"NOT VERIFIED\n  {name} is missing\n")
+
+
+def test_bad_input_exits_2(folder, verify):
+    private = folder.parent / "private.pem"
+    private.write_bytes(ISSUER.private_pem())
+    for arguments, message in [
+        ({}, "holds no manifest.json"),
+        ({"path": folder / "absent"}, "neither a folder nor"),
+        ({"path": "s3://"}, "names no bucket"),
+        ({"key": folder / "absent"}, "No such file"),
+        ({"key": private}, "this is a private key"),
+    ]:
+        status, _, err = verify(**arguments)
+        assert status == 2
+        assert message in err
+
+
+def test_an_s3_uri(verify, tmp_path, monkeypatch):
+    isolate(monkeypatch)
+    with real_server("minio", tmp_path) as endpoint:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", endpoint)
+        store, issued = S3Store("bucket", "team", create_bucket=True), evidence()
+        store.prepare()
+        store.put("runs/1/manifest.json", issued.manifest)
+        store.put("runs/1/receipts.jsonl", issued.receipts)
+        assert verify("--require-pass", path=store.uri("runs/1/"))[0] == 0
+        assert verify(path=store.uri("runs/2"))[0] == 2
+        monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "not-the-secret")
+        assert verify(path=store.uri("runs/1"))[0] == 3
