@@ -10,8 +10,11 @@ from benchgate.store.directory import DirectoryStore
 from benchgate.store.s3 import S3Store
 from tests.store.servers import real_server
 
+# A new SeaweedFS holds writes for about 13 s while it waits for more volume servers.
+SERVERS = ["minio", pytest.param("weed", marks=pytest.mark.slow)]
 
-@pytest.fixture(scope="module", params=["directory", "minio", "weed"])
+
+@pytest.fixture(scope="module", params=[*SERVERS, "directory"])
 def endpoint(request, tmp_path_factory):
     if request.param == "directory":
         yield None
@@ -80,7 +83,7 @@ def test_keys_cannot_leave_the_store(store):
         list(store.keys("../"))
 
 
-@pytest.mark.parametrize("endpoint", ["minio", "weed"], indirect=True)
+@pytest.mark.parametrize("endpoint", SERVERS, indirect=True)
 def test_s3_faults_name_their_cause(endpoint, monkeypatch):
     settings = {"BENCHGATE_S3_BUCKET": "tests", "BENCHGATE_S3_ENDPOINT": endpoint}
     for _restart in range(2):

@@ -117,7 +117,7 @@ class RunRef(_Record):
 
 
 class EarlierRun(RunRef):
-    """A run of the same subject on the same suite. One that never finished has no results."""
+    """A run of the same CID on the same suite. One that never finished has no results."""
 
     started_at: Timestamp
     uri: str

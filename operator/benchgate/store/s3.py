@@ -50,6 +50,7 @@ class S3Store:
             raise InputError(f"the CA file for S3, {ca_file}, does not exist")
         config = Config(
             connect_timeout=3,
+            # A SeaweedFS that has just started can hold a write for 15 s.
             read_timeout=20,
             retries={"mode": "standard", "total_max_attempts": 3},
             max_pool_connections=32,
