@@ -109,8 +109,8 @@ operator:
 
 gateway:
   replicas: 1
-  # How long a stopping gateway may take to finish the model calls in flight.
-  terminationGracePeriodSeconds: 900
+  # A stopping gateway takes up to ten minutes to finish the model calls in flight.
+  terminationGracePeriodSeconds: 630
   # Each upload in flight takes up to 64 MB.
   resources:
     requests: {cpu: 100m, memory: 256Mi}

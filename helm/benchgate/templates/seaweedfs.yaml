@@ -45,6 +45,9 @@ spec:
             - -s3.port=8333
             - -s3.port.iceberg=0
             - -s3.iam=false
+          env:
+            # One volume at a time: seven, the default, may not fit on a small disk.
+            - {name: WEED_MASTER_VOLUME_GROWTH_COPY_1, value: "1"}
           # With these set, the S3 port refuses unsigned requests.
           envFrom:
             - secretRef: {name: {{ $name }}}
