@@ -9,6 +9,7 @@ from benchgate.controller.serving._flags import check_flags
 from benchgate.controller.serving._spec import own_image, parts
 from benchgate.controller.settings import Settings
 from benchgate.errors import InputError
+from benchgate.sources.http import check_host
 
 _FIELDS = {"model": "model.weights", "adapter": "model.serve.adapter.weights"}
 
@@ -101,8 +102,10 @@ def _check_host(field: str, url: str, settings: Settings) -> None:
         sound = False
     if not sound or not address.hostname:
         raise InputError(f"{field}: {url} has no valid host and port; correct it")
-    if not _matches(address.hostname, [pattern.lower() for pattern in settings.allowed.hosts]):
-        raise InputError(f"{field}: the host {address.hostname} is not allowed; {_ask('hosts')}")
+    try:
+        check_host(url, settings.allowed.hosts)
+    except InputError as error:
+        raise InputError(f"{field}: {error}") from None
 
 
 def _matches(value: str, patterns: list[str]) -> bool:

@@ -133,7 +133,9 @@ def _why_ended(pod: str, container: str, ended: _Object, *, fetching: bool) -> S
 def _telling_line(log: str) -> str:
     """The first line of a log's tail that states an error: later ones are mostly its echoes."""
     lines = [line for line in log.splitlines() if line.strip()]
-    return next((line for line in lines if re.search(r"(?i)error[\w ]*:", line)), lines[-1] if lines else "")
+    return next(
+        (line for line in lines if re.search(r"(?i)error\b[^:]{0,80}:", line)), lines[-1] if lines else ""
+    )
 
 
 def _condition(resource: _Object, kind: str) -> _Object:
