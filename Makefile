@@ -8,6 +8,7 @@ export PATH := $(CURDIR)/.venv/bin:$(BENCHGATE_CACHE)/tools/bin:$(PATH)
 
 # Make looks up a plain command on the PATH that it started with, so these are spelled out.
 BIN := .venv/bin
+UNIT_TESTS := --ignore tests/cluster --ignore tests/hack/cluster
 IN_CLUSTER := hack/cluster exec --
 
 .PHONY: help check test test-instances test-vllm demo demo-assets crds cluster-up cluster-down images push pins \
@@ -23,9 +24,11 @@ check: venv ## Lint, types, import layers and unit tests; needs no cluster
 	$(BIN)/mypy
 	$(BIN)/mypy -p hack -p tests.standins
 	$(BIN)/lint-imports
-	$(BIN)/pytest -q --ignore tests/cluster --ignore tests/hack/cluster
+	$(BIN)/pytest -q $(UNIT_TESTS) -m "not slow"
 
-test: check ## All of check, then the cluster tests
+test: check ## All of check, then the slow tests and the cluster tests
+	$(BIN)/pytest -q -m slow tests/store
+	$(BIN)/pytest -q $(UNIT_TESTS) -m slow
 	hack/cluster during -- $(MAKE) cluster-tests
 
 test-instances: ## All 16 real instances, on stand-in images; needs BENCHGATE_TEST_DATA
@@ -37,7 +40,7 @@ test-vllm: ## Serve a run from an unofficial CPU build of vLLM; slow
 
 demo: ## Start the cluster, install the chart, run examples/ and verify the receipts
 	@$(MAKE) -j4 images demo-assets
-	@$(IN_CLUSTER) python hack/demo.py
+	@$(IN_CLUSTER) python -m hack.demo
 	@echo
 	@echo "The cluster is still up. Look around: hack/cluster exec -- kubectl get benchmarkruns -A"
 	@echo "Stop it: make cluster-down"

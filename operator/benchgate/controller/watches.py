@@ -1,6 +1,7 @@
 """kopf's watches, which feed the workers. Only `on.event`: other handlers write to what they watch."""
 
 import logging
+import os
 from typing import Any
 
 import kopf
@@ -35,6 +36,8 @@ class Watches:
         settings.watching.client_timeout = 330
         logging.getLogger("kopf.objects").setLevel(logging.WARNING)
         namespaces = self._context.settings.watch_namespaces
+        # Without it kopf asks for the user's name, and a container's user has none.
+        os.environ.setdefault("POD_ID", "benchgate")
         await kopf.operator(
             registry=registry,
             settings=settings,

@@ -45,4 +45,9 @@ def _judge(
         pass_to_pass_passed=len(graded.pass_to_pass_passed),
         pass_to_pass_total=len(problem.pass_to_pass),
     )
-    return "resolved" if graded.resolved else "unresolved", tests
+    # The official rules let a test with a garbled status count as neither passed nor failed.
+    all_passed = (tests.fail_to_pass_passed, tests.pass_to_pass_passed) == (
+        tests.fail_to_pass_total,
+        tests.pass_to_pass_total,
+    )
+    return "resolved" if graded.resolved and all_passed else "unresolved", tests

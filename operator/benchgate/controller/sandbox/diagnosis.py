@@ -61,7 +61,7 @@ def diagnose(pod: Object, sandbox: Sandbox, now: float) -> Diagnosis:
             fault("counted", "RunnerUnresponsive", "its runner has not reported; check its node")
         )
     if ended := task.get("terminated"):
-        message = f"its task container ended at once ({_cause(ended)}); the image needs bash, for this CPU"
+        message = f"its task container ended at once ({_cause(ended)}); check that its image can run bash"
         return Diagnosis(fault("counted", "TaskDidNotStart", message), unless_claimed=True)
     return Diagnosis()
 

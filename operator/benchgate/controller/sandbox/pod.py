@@ -121,8 +121,6 @@ def _task(launch: Launch, sandbox: Sandbox, settings: Settings) -> Object:
         "resources": _task_resources(settings.task_resources, sandbox.resources or Resources()),
         # Official scripts write to /etc and to the conda environment.
         "securityContext": {**_CONFINED, "runAsUser": 0},
-        # The default is a file on the node, which the code under test could fill without limit.
-        "terminationMessagePath": "/dev/null",
         "volumeMounts": [{"name": "channel", "mountPath": CHANNEL_FOLDER, "readOnly": True}],
     }
 
