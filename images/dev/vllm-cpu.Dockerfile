@@ -19,7 +19,9 @@ RUN apt-get update -qq \
  && apt-get install -qq --no-install-recommends libgomp1 libnuma1 \
  && rm -rf /var/lib/apt/lists/* /var/cache/apt/archives/*.deb
 COPY --from=packages /opt/vllm /opt/vllm
-ENV PATH=/opt/vllm/bin:$PATH HOME=/tmp USER=vllm VLLM_NO_USAGE_STATS=1 DO_NOT_TRACK=1 VLLM_CPU_KVCACHE_SPACE=1
+# Without VLLM_TARGET_DEVICE it loads its AVX-512 kernels on any CPU.
+ENV PATH=/opt/vllm/bin:$PATH HOME=/tmp USER=vllm VLLM_NO_USAGE_STATS=1 DO_NOT_TRACK=1 \
+    VLLM_TARGET_DEVICE=cpu VLLM_CPU_KVCACHE_SPACE=1
 USER 2000:0
 WORKDIR /tmp
 ENTRYPOINT ["vllm", "serve"]
