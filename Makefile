@@ -27,7 +27,6 @@ check: venv ## Lint, types, import layers and unit tests; needs no cluster
 	$(BIN)/pytest -q $(UNIT_TESTS) -m "not slow"
 
 test: check ## All of check, then the slow tests and the cluster tests
-	$(BIN)/pytest -q -m slow tests/store
 	$(BIN)/pytest -q $(UNIT_TESTS) -m slow
 	hack/cluster during -- $(MAKE) cluster-tests
 
