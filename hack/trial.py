@@ -1,4 +1,4 @@
-"""benchgate on the development cluster, for the demo and the cluster tests. Runs under `hack/cluster exec`."""
+"""benchgate on the development cluster, for the demo and the tests. Runs under `hack/cluster exec`."""
 
 import base64
 import json

@@ -147,6 +147,7 @@ class Team:
             if status and wanted(status):
                 return status
             assert status.get("phase") not in ("Completed", "Error"), condition(status)
+            return None
 
         return eventually(probe, timeout, f"the wanted status of {name}")
 

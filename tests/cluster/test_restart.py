@@ -72,7 +72,8 @@ def test_an_altered_record_is_never_signed(team):
         parallelism=1,
     )
     team.until(lambda status: status.get("progress", {}).get("done") == 1)
-    folder = f"runs/{team.namespace}/run/{trial.get('-n', team.namespace, 'benchmarkrun', 'run')['metadata']['uid']}/"
+    uid = trial.get("-n", team.namespace, "benchmarkrun", "run")["metadata"]["uid"]
+    folder = f"runs/{team.namespace}/run/{uid}/"
     page = f"{folder}work/journal/00000000"
     team.store.put(page, team.store.get(page).replace(b'"unresolved"', b'"resolved"'))
 

@@ -14,6 +14,7 @@ from benchgate.controller.pods import Pods
 from benchgate.controller.sandbox.collector import Collector, in_batches
 from benchgate.controller.sandbox.diagnosis import diagnose, fault
 from benchgate.controller.sandbox.launcher import Launcher
+from benchgate.controller.sandbox.pod import additions
 from benchgate.engine import history
 from benchgate.engine.plan import Plan
 from benchgate.engine.state import Blocker
@@ -48,6 +49,7 @@ class Execution:
         self.losses: list[Settled] = []
 
     async def advance(self, spec: BenchmarkRunSpec) -> None:
+        self._check_pods()
         self._note(await self._collector.collect(spec))
         if self._model:
             self._model.solve_slots(self._solving())
@@ -107,6 +109,15 @@ class Execution:
 
     def _solving(self) -> int:
         return sum(naming.step_of(pod)[0].kind == "solve" for pod in self._collector.active())
+
+    def _check_pods(self) -> None:
+        for pod in self._collector.active():
+            if added := additions(pod):
+                raise StopError(
+                    "SandboxAltered",
+                    f"an admission webhook added {', '.join(added)} to pod {pod['metadata']['name']}; exempt "
+                    "pods labelled benchgate.dev/role=sandbox from it",
+                )
 
     def _check_limits(self, spec: BenchmarkRunSpec) -> None:
         if blockers := self.state.blockers(spec.retry):

@@ -35,6 +35,11 @@ class Inference:
         self.model_name = model.name if model.endpoint else serving.served_name(model)
         self.api_key = None if model.endpoint else context.shared_key.derive(f"model {run.uid}").hex()
 
+    def is_down(self) -> bool:
+        """Whether the run's own server is not ready. Of an endpoint, nothing is known."""
+        served = self.artifact.model.serve is not None
+        return served and not serving.state(self._deployment, self._pods.of("model")).ready
+
     async def require(self) -> None:
         """Returns once the model can be called."""
         model = self.artifact.model
@@ -45,7 +50,7 @@ class Inference:
                 self._key_read_at = time.monotonic()
             return
         self._released = False
-        if serving.state(self._deployment, self._pods.of("model")).ready:
+        if not self.is_down():
             return
         self._deployment = await self._context.kube.get("Deployment", self._run.namespace, self._name)
         if self._deployment is None:
@@ -54,7 +59,9 @@ class Inference:
         if state.fatal:
             raise StopError(state.reason, state.message)
         if not state.ready:
-            raise WaitError(state.reason, state.message, seconds(model.serve.startup_timeout))
+            raise WaitError(
+                state.reason, state.message, seconds(model.serve.startup_timeout), awaited="model"
+            )
 
     async def release(self) -> None:
         if self.artifact.model.serve and not self._released:

@@ -47,7 +47,8 @@ class RunReconciler:
         self.pods = Pods(context.kube, self._run)
         self._folder = Folder(context.store, context.shared_key, folder_prefix(self._run))
         self._execution: Execution | None = None
-        self._waiting_since: float | None = None
+        # What the run waits for, and since when.
+        self._waiting: dict[str, float] = {}
         self._written_at = float("-inf")
         self._announced = run_status.unchanged(self.status).reason if self.status.conditions else ""
         self._cleared = False
@@ -70,7 +71,7 @@ class RunReconciler:
             self._cleared = False
             await self._publish(resource, await self._work(resource))
             if not run_status.is_finished(self.status, resource):
-                waited = time.monotonic() - (self._waiting_since or time.monotonic())
+                waited = time.monotonic() - min(self._waiting.values(), default=time.monotonic())
                 return min(_POLL_S + waited / 10, _MAX_POLL_S)
         return await self._rest(resource)
 
@@ -81,7 +82,7 @@ class RunReconciler:
                 check_namespace(self._run.namespace, self._context.settings)
                 spec = BenchmarkRunSpec.parse(resource["spec"])
             standing = await self._advance(resource, spec)
-            self._waiting_since = None
+            self._waiting.clear()
         except Exception as error:
             standing = self._halted(resource, self._as_halt(error))
         if self._execution is None or spec is None:
@@ -105,13 +106,13 @@ class RunReconciler:
             if plan is None and spec.suspend:
                 return suspended
             if plan is None:
-                if self._waiting_since is None:
+                if not self._waiting:
                     await self._publish(
                         resource, Standing("Preparing", "Preparing", "freezing the run's inputs")
                     )
                 plan = await prepare(self._context, self._run, spec, self._folder)
             self._execution = await asyncio.to_thread(Execution, self._context, self._folder, plan, self.pods)
-            self._waiting_since = None
+            self._waiting.clear()
         execution = self._execution
         await self.pods.refresh()
         if spec.suspend:
@@ -144,11 +145,10 @@ class RunReconciler:
     def _halted(self, resource: Object, halt: StopError | WaitError) -> Standing:
         message = str(halt)
         if isinstance(halt, WaitError):
-            self._waiting_since = self._waiting_since or time.monotonic()
-            if time.monotonic() - self._waiting_since < halt.patience_s:
+            if time.monotonic() - self._waiting.setdefault(halt.awaited, time.monotonic()) < halt.patience_s:
                 return Standing(self._waiting_phase(), halt.reason, message)
             message = f"gave up after {halt.patience_s:g} s: {message}. {RESUME_HINT}"
-        self._waiting_since = None
+        self._waiting.clear()
         return run_status.stopped(resource, halt.reason, message, time.time())
 
     def _waiting_phase(self) -> Phase:

@@ -108,6 +108,13 @@ class Collector:
         if end is None:
             self._nudged.discard(step.key)
             return None
+        lost = end.report.fault
+        if lost and lost.reason == "ModelUnavailable" and self._model and self._model.is_down():
+            # The model's pod is gone, as after a preemption. That has its own deadline, and costs no retry.
+            report = end.report.model_copy(
+                update={"fault": lost.model_copy(update={"severity": "disrupted"})}
+            )
+            end = end.model_copy(update={"report": report})
         node = await self._context.node_labels(pod["spec"].get("nodeName"))
         site = Site(
             pod=pod["metadata"]["name"],

@@ -1,0 +1,129 @@
+"""The sandbox's manifests, and the reading of pod statuses that a one-node cluster cannot produce."""
+
+import pytest
+
+from benchgate.api.run import Sandbox
+from benchgate.controller import naming
+from benchgate.controller.sandbox import pod, policy
+from benchgate.controller.sandbox.diagnosis import diagnose
+from benchgate.controller.settings import Settings
+from benchgate.engine.plan import PlannedProblem, timestamp
+from benchgate.engine.steps import Step
+from benchgate.receipts.schema import RunRef
+
+RUN = RunRef(namespace="team", name="9." + "long-" * 40 + "x", uid="0123abcd-0000-0000-0000-000000000000")
+SETTINGS = Settings.parse(
+    {
+        "namespace": "system",
+        "images": dict.fromkeys(["operator", "runner", "vllm", "llamacpp"], "image"),
+        "gateway": {"host": "gateway", "podLabels": {"app": "gateway"}},
+        "keys": {"issuerSecret": "a", "gatewaySecret": "b", "publicConfigMap": "c"},
+        "taskResources": {"requests": {"memory": "2Gi", "cpu": 1}, "limits": {"memory": "8Gi", "cpu": 2}},
+    }
+)
+STEP = Step.test(99_999, "sha256:" + "f" * 64)
+RUNNING = {"running": {}}
+
+
+def manifest(**sandbox):
+    launch = pod.Launch(STEP, 12, PlannedProblem(id="a", input_sha="", image="task"), "TICKET", "gateway")
+    return pod.manifest(RUN, Sandbox.parse(sandbox), launch, SETTINGS)
+
+
+def judged(runner=RUNNING, task=RUNNING, age=10, meta=None, **status):
+    containers = [
+        {"name": "runner", "state": runner, "image": "r"},
+        {"name": "task", "state": task, "image": "t"},
+    ]
+    body = {
+        "metadata": {"creationTimestamp": timestamp(0), **(meta or {})},
+        "status": {"containerStatuses": containers, **status},
+    }
+    over = diagnose(body, Sandbox(), age).over
+    return over and (over.ending or (over.fault.severity, over.fault.reason))
+
+
+def ended(code, at=9):
+    return {"terminated": {"exitCode": code, "finishedAt": timestamp(at)}}
+
+
+def test_the_task_container_gets_nothing_but_a_read_only_channel():
+    body = manifest(
+        imagePullSecrets=[{"name": "mirror"}], nodeSelector={"pool": "eval"}, runtimeClassName="gvisor"
+    )
+    runner, task = body["spec"]["containers"]
+    assert "TICKET" in str(runner)
+    assert "TICKET" not in str(task) + str(body["metadata"])
+    assert [mount["readOnly"] for mount in task["volumeMounts"]] == [True]
+    assert body["spec"]["imagePullSecrets"] == [{"name": "mirror"}]
+    assert (body["spec"]["nodeSelector"], body["spec"]["runtimeClassName"]) == ({"pool": "eval"}, "gvisor")
+    assert naming.step_of(body) == (STEP, 12)
+    assert max(map(len, [body["metadata"]["name"], *body["metadata"]["labels"].values()])) <= 63
+
+
+def test_a_default_resource_gives_way_to_the_runs_own():
+    task = manifest(resources={"limits": {"memory": "1Gi"}, "requests": {"cpu": 4}})["spec"]["containers"][1]
+    assert task["resources"]["requests"] == task["resources"]["limits"] == {"memory": "1Gi", "cpu": 4}
+
+
+def test_what_a_webhook_adds_is_noticed():
+    body = manifest()
+    assert pod.additions(body) == []
+    body["spec"]["initContainers"] = [{"name": "proxy"}]
+    body["spec"]["containers"][1]["volumeMounts"].append({"name": "cloud-token"})
+    assert pod.additions(body) == ["container proxy", "volume cloud-token"]
+
+
+@pytest.mark.parametrize(
+    ("selector", "opens"),
+    [
+        ({}, True),
+        ({"matchLabels": {"app": "web"}}, False),
+        (
+            {"matchExpressions": [{"key": naming.ROLE_LABEL, "operator": "NotIn", "values": ["sandbox"]}]},
+            False,
+        ),
+        ({"matchExpressions": [{"key": "app", "operator": "NotIn", "values": ["web"]}]}, True),
+        ({"matchExpressions": [{"key": naming.ROLE_LABEL, "operator": "DoesNotExist"}]}, False),
+        ({"matchExpressions": [{"key": naming.ROLE_LABEL, "operator": "Exists"}]}, True),
+    ],
+)
+def test_which_other_policies_open_the_sandbox(selector, opens):
+    own = policy.manifest(RUN, SETTINGS)
+    other = {
+        "metadata": {"name": "other"},
+        "spec": {"podSelector": selector, "policyTypes": ["Egress"], "egress": [{}]},
+    }
+    assert policy.openings([own, other], own, pod.pod_labels(RUN, Sandbox())) == ["other"] * opens
+
+
+DISRUPTED = ("disrupted", "PodDisrupted")
+PULLING = {"waiting": {"reason": "ImagePullBackOff"}}
+UNSCHEDULED = {"containerStatuses": [], "conditions": [{"type": "PodScheduled", "status": "False"}]}
+EVICTED = {"phase": "Failed", "reason": "Evicted", "runner": ended(143)}
+
+
+@pytest.mark.parametrize(
+    ("status", "verdict"),
+    [
+        ({}, None),
+        ({"age": 3 * 3600}, ("counted", "RunnerUnresponsive")),
+        ({"task": PULLING}, None),
+        ({"task": PULLING, "age": 61}, ("counted", "ImagePullFailed")),
+        ({"task": {"waiting": {"reason": "InvalidImageName"}}}, ("counted", "ImagePullFailed")),
+        ({"task": {"waiting": {"reason": "ContainerCreating"}}, "age": 1700}, None),
+        (UNSCHEDULED | {"age": 1700}, None),
+        (UNSCHEDULED | {"age": 1800}, ("counted", "PodUnschedulable")),
+        ({"conditions": [{"type": "DisruptionTarget", "status": "True"}]}, DISRUPTED),
+        ({"meta": {"deletionTimestamp": timestamp(5)}}, DISRUPTED),
+        (EVICTED | {"message": "The node was low on resource: ephemeral-storage."}, DISRUPTED),
+        (EVICTED | {"message": "Container task exceeded its local ephemeral storage limit"}, "disk_exceeded"),
+        ({"runner": ended(143)}, None),
+        ({"runner": ended(143), "age": 60}, ("counted", "RunnerFailed")),
+        ({"runner": ended(1)}, ("counted", "RunnerFailed")),
+        ({"runner": ended(75)}, DISRUPTED),
+        ({"task": ended(128)}, ("counted", "TaskDidNotStart")),
+    ],
+)
+def test_whose_fault_a_status_shows(status, verdict):
+    assert judged(**status) == verdict
