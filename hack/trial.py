@@ -91,6 +91,7 @@ def mount_models(namespace: str) -> None:
         {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": name}, "spec": common | volume},
         {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": meta, "spec": common | claim},
     )
+    kubectl("wait", "-n", namespace, "pvc/models", "--for=jsonpath={.status.phase}=Bound", "--timeout=60s")
 
 
 def service_address(name: str) -> str:

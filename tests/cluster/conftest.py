@@ -13,7 +13,7 @@ def store(tmp_path_factory):
     trial.install()
     key_file = tmp_path_factory.mktemp("issuer") / "issuer.pub"
     key_file.write_text(trial.public_key())
-    return Store(key_file)
+    return Store(key_file, trial.store_environment())
 
 
 @pytest.fixture

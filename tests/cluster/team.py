@@ -58,15 +58,16 @@ def check_conditions(resource):
 
 
 class Store:
-    def __init__(self, key_file):
+    def __init__(self, key_file, environment):
         self.key_file = key_file
-        self.environment = trial.store_environment()
+        self.environment = environment
         self.client = boto3.client(
             "s3",
             endpoint_url=self.environment["AWS_ENDPOINT_URL"],
             aws_access_key_id=self.environment["AWS_ACCESS_KEY_ID"],
             aws_secret_access_key=self.environment["AWS_SECRET_ACCESS_KEY"],
             region_name="us-east-1",
+            verify=self.environment.get("AWS_CA_BUNDLE"),
         )
 
     def get(self, key):

@@ -42,6 +42,15 @@ def test_llamacpp_answers_a_run_and_is_then_removed(team, small_model, suite):
     eventually(lambda: not team.kubectl("get", "pods,deployments,services,networkpolicies", "-o", "name"))
 
 
+def test_a_model_pod_that_is_lost_in_mid_run_costs_no_retry(team, small_model, suite):
+    team.run(artifactRef=team.artifact(**small_model), suite=suite, retry={"limit": 0})
+    eventually(team.pods)
+    team.kubectl("delete", "pod", team.pods("model")[0]["metadata"]["name"], "--grace-period=1")
+    evidence = team.completed()
+    assert evidence.status["progress"]["retries"] == 0
+    assert evidence.attempt(PATHSPEC)["model_calls"] == 1
+
+
 def test_other_weights_than_the_pinned_ones_are_never_served(team, small_model, suite):
     small_model["model"]["weights"]["digest"] = "sha256:" + "0" * 64
     team.run(artifactRef=team.artifact(**small_model), suite=suite)

@@ -26,8 +26,8 @@ def isolate(monkeypatch):
 
 
 @contextmanager
-def real_server(program, folder):
-    """Yields the endpoint of `minio` or `weed`."""
+def real_server(program, folder, host="127.0.0.1"):
+    """Yields the endpoint of `minio` or `weed`. MinIO speaks TLS if `folder/certs` holds a certificate."""
     if not shutil.which(program):
         reason = f"{program} is not on PATH: run the tests through make"
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
@@ -36,7 +36,14 @@ def real_server(program, folder):
     data.mkdir()
     environment = {"PATH": os.environ["PATH"], "HOME": str(folder), **KEYS}
     if program == "minio":
-        command = ["minio", "server", str(data), "--quiet", f"--address=127.0.0.1:{port}"]
+        command = [
+            "minio",
+            "server",
+            str(data),
+            "--quiet",
+            f"--address={host}:{port}",
+            f"--certs-dir={folder}/certs",
+        ]
         environment |= {
             "MINIO_ROOT_USER": KEYS["AWS_ACCESS_KEY_ID"],
             "MINIO_ROOT_PASSWORD": KEYS["AWS_SECRET_ACCESS_KEY"],
@@ -58,11 +65,11 @@ def real_server(program, folder):
         process = subprocess.Popen(command, env=environment, cwd=folder, stdout=output, stderr=output)
     try:
         deadline = time.monotonic() + 90
-        while not _listens(port):
+        while not _listens(host, port):
             assert process.poll() is None, log.read_text()[-2000:]
             assert time.monotonic() < deadline, log.read_text()[-2000:]
             time.sleep(0.05)
-        yield f"http://127.0.0.1:{port}"
+        yield f"{'https' if (folder / 'certs/public.crt').exists() else 'http'}://{host}:{port}"
     finally:
         process.kill()
         process.wait()
@@ -78,9 +85,9 @@ def _free_ports(count):
         return [each.getsockname()[1] for each in sockets]
 
 
-def _listens(port):
+def _listens(host, port):
     with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+        return probe.connect_ex((host, port)) == 0
 
 
 def error(status, code):
