@@ -75,12 +75,18 @@ spec:
                     type: integer
                   name:
                     default: mini-swe-agent
-                    description: mini-swe-agent works through tool calls; single-shot sends one prompt with retrieved
-                      files.
+                    description: mini-swe-agent explores and edits with a shell; single-shot sends one prompt with
+                      retrieved files.
                     enum:
                     - mini-swe-agent
                     - single-shot
                     type: string
+                  toolCalls:
+                    description: 'mini-swe-agent: false uses its stock prompts for commands in code blocks. Default:
+                      true, unless vLLM
+
+                      serves the model without --tool-call-parser.'
+                    type: boolean
                 type: object
               latencyBudget:
                 description: Model time per problem, at the 95th percentile. Without it, latency is not scored.
@@ -90,6 +96,12 @@ spec:
               model:
                 description: The model, and how it is reached.
                 properties:
+                  callTimeout:
+                    default: 10m
+                    description: A call with no answer by then counts as an outage of the server, and is sent again.
+                    maxLength: 32
+                    pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h))+$
+                    type: string
                   endpoint:
                     description: Call a model that is served elsewhere.
                     properties:
@@ -517,6 +529,10 @@ spec:
                   rule: '[has(self.serve), has(self.endpoint)].exists_one(x, x)'
                 - message: 'an endpoint has no weights: drop them'
                   rule: '!(has(self.endpoint) && has(self.weights))'
+                - message: callTimeout can be 1h at most
+                  rule: duration(self.callTimeout) <= duration('1h')
+                - message: callTimeout must be more than zero
+                  rule: '!has(self.callTimeout) || self.callTimeout.matches(''[1-9]'')'
               sampling:
                 default: {}
                 description: Pinned by the gateway on every call.

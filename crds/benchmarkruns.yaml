@@ -751,8 +751,8 @@ spec:
                   errored:
                     description: Steps that have used up their retries.
                     type: integer
-                  retries:
-                    description: Tries lost to the infrastructure. None is charged to the model.
+                  lostTries:
+                    description: Tries lost to the infrastructure or interrupted. None is charged to the model.
                     type: integer
                   running:
                     description: Sandbox pods at work or starting.
@@ -768,7 +768,7 @@ spec:
                 - done
                 - running
                 - errored
-                - retries
+                - lostTries
                 - summary
                 type: object
               receipts:
@@ -793,8 +793,7 @@ spec:
                 format: date-time
                 type: string
               stoppedUnder:
-                description: A digest of the retry and maxCost settings at the time of an Error. Changing them resumes
-                  the run.
+                description: Opaque. By it the operator tells whether retry or maxCost has changed since an Error.
                 type: string
               suite:
                 description: The frozen suite.

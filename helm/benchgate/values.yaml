@@ -84,9 +84,12 @@ serving:
 
 # The task container of each sandbox pod, unless the run sets its own.
 sandbox:
+  # With Always, one namespace cannot run a private image that another has left on a node.
+  imagePullPolicy: IfNotPresent
+  # Requests equal limits, so that a task which is killed went over its own share and not the node's.
   resources:
-    requests: {cpu: "1", memory: 2Gi, ephemeral-storage: 1Gi}
-    limits: {memory: 8Gi, ephemeral-storage: 20Gi}
+    requests: {cpu: "1", memory: 4Gi, ephemeral-storage: 8Gi}
+    limits: {memory: 4Gi, ephemeral-storage: 8Gi}
 
 # The container that drives the work in each sandbox pod.
 runner:

@@ -12,6 +12,7 @@ from benchgate.errors import InputError
 from hack import crds
 
 GOLD = {"control": "gold", "suite": {"source": {"url": "https://suites.example/a"}}}
+PRICE = {"inputPerMillion": 1, "outputPerMillion": 1}
 DIGEST = "sha256:" + "a" * 64
 
 
@@ -77,11 +78,18 @@ def test_extra_body_cannot_replace_what_is_pinned():
         served(sampling={"extraBody": {"model": "better"}})
 
 
+def test_tool_calls_are_used_where_the_server_can_parse_them():
+    servers = [{}, {"args": ["--tool-call-parser", "hermes"]}, {"engine": "llamacpp"}]
+    assert [served(model={"serve": serve}).uses_tool_calls for serve in servers] == [False, True, True]
+
+
 def test_the_cid_follows_what_shapes_answers():
     shaping = [
         served(),
         served(sampling={"temperature": 0.1}),
         served(agent={"maxSteps": 3}),
+        served(agent={"toolCalls": True}),
+        served(model={"price": PRICE}),
         served(agent={"name": "single-shot"}),
         served(model={"serve": {"image": "other"}}),
         served(model={"serve": {"image": "i", "args": ["--dtype", "half"]}}),
@@ -90,7 +98,7 @@ def test_the_cid_follows_what_shapes_answers():
     assert len(set(map(content_id, shaping))) == len(shaping)
     same = [
         served(latencyBudget="1s", agent={"contextBytes": 1}),
-        served(model={"price": {"inputPerMillion": 1, "outputPerMillion": 1}}),
+        served(model={"price": PRICE}, agent={"maxCost": 0}),
         served(model={"serve": {"image": "i", "replicas": 3, "gpus": 1}}),
         served(model={"weights": {"s3": {"uri": "s3://b/k"}, "digest": DIGEST}}),
     ]
@@ -100,7 +108,7 @@ def test_the_cid_follows_what_shapes_answers():
 def test_a_released_cid_never_changes():
     assert (
         content_id(served())
-        == "cidv1:sha256:9a0e2f42e3856e8a841c6a4315499426e084459c1497467f9fe03048fad9ebee"
+        == "cidv1:sha256:5e0d85c2e3c738f30cedd6bd2eb69a96740ce491080e6498b49d9fc55cb0d629"
     )
 
 

@@ -65,7 +65,7 @@ def test_values_reach_the_settings():
     assert (settings.keys.issuer_secret, settings.keys.generate_issuer) == ("our-key", False)
     assert settings.allowed.serving_flags == ["--trust-remote-code"]
     assert settings.allowed.unenforced_network_policy
-    assert settings.task_resources.limits == {"cpu": 4, "memory": 17179869184, "ephemeral-storage": "20Gi"}
+    assert settings.task_resources.limits == {"cpu": 4, "memory": 17179869184, "ephemeral-storage": "8Gi"}
 
 
 def test_development_values_render():

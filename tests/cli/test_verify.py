@@ -58,7 +58,7 @@ def test_what_could_mislead_is_shown_beside_the_score(folder, verify):
     assert "0.475 of a possible 0.7, with accuracy 0.7" in out
     assert "5 (1 excluded)" in out
     assert "accuracy is 0.7, under gate.accuracy 0.9" in out
-    assert "team/one: never finished" in out
+    assert "team/one: no known result" in out
     assert "team/two: Failed, K 0.1 with accuracy 0.25" in out
     assert "warning: isolation was not enforced" in err
     report = json.loads(verify("-o", "json")[1])

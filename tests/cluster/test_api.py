@@ -21,6 +21,7 @@ def test_mistakes_are_refused_at_apply(team):
         ("BenchmarkRun", GOLD | {"sandbox": {"timeout": "0s"}}, "more than zero"),
         ("BenchmarkRun", GOLD | {"sandbox": {"hostNetwork": True}}, "hostNetwork"),
         ("BenchmarkRun", GOLD | {"suite": {"source": {}}}, "exactly one of configMap"),
+        ("Artifact", {"model": {"name": "m", "serve": {}, "callTimeout": "61m"}}, "1h at most"),
         ("Artifact", {"model": {"name": "m"}}, "exactly one of serve, endpoint"),
         ("Artifact", {"model": {"name": "m", "serve": {}, "weights": volume}}, "need a digest"),
         ("Artifact", {"model": {"name": "m", "serve": {"engine": "llamacpp", "gpus": 1}}}, "runs on CPU"),

@@ -23,7 +23,7 @@ def grade(team, data, ids, **subject):
     suite = {"source": {"s3": {"key": "suite.jsonl"}}}
     team.run(**subject, suite=suite, parallelism=3, sandbox={"imageTemplate": standins.IMAGE_TEMPLATE})
     evidence = team.completed(timeout=1200)
-    assert evidence.status["progress"]["retries"] == 0
+    assert evidence.status["progress"]["lostTries"] == 0
     return evidence
 
 

@@ -42,7 +42,7 @@ def test_killing_the_operator_loses_and_repeats_nothing(team, server):
     (pod,) = trial.get("-n", trial.SYSTEM, "pods", "-l", "app.kubernetes.io/component=operator")["items"]
     assert pod["status"]["containerStatuses"][0]["restartCount"] == restarts + 1
     assert evidence.status["outcomes"] == {"resolved": 8}
-    assert evidence.status["progress"]["retries"] == 0
+    assert evidence.status["progress"]["lostTries"] == 0
     assert sorted(Counter(request["seed"] for request in server.requests).values()) == [1] * 8
     scheduled = trial.get("-n", team.namespace, "events", "--field-selector=reason=Scheduled")["items"]
     assert len(scheduled) == len(evidence.keys("work/claims/")) == 8 + 4

@@ -34,7 +34,7 @@ def test_the_gold_control_passes_and_leaves_signed_receipts(team):
     assert {"Running", "GatePassed"} <= set(team.events())
     series = f'benchgate_run_k_score{{namespace="{team.namespace}",run="run"}} 0.4'
     assert series in metrics()
-    eventually(lambda: not team.kubectl("get", "pods,networkpolicies", "-o", "name"))
+    eventually(lambda: not team.kubectl("get", "pods", "-o", "name"))
 
     team.edit(ttlAfterFinished="1s")
     eventually(lambda: not team.kubectl("get", "benchmarkruns", "-o", "name"))
@@ -80,7 +80,7 @@ def test_a_missing_image_is_an_error_and_a_new_token_resumes(team):
         "done": 1,
         "running": 0,
         "errored": 1,
-        "retries": 1,
+        "lostTries": 1,
         "summary": "",
     }
 
@@ -108,7 +108,9 @@ def test_suspending_removes_the_pods_and_so_does_deleting(team):
     team.edit(suspend=False, parallelism=3)
     eventually(lambda: len(team.pods()) == 3)
     team.kubectl("delete", "benchmarkrun", "run")
-    eventually(lambda: not team.kubectl("get", "pods,networkpolicies", "-o", "name"))
+    eventually(lambda: not team.kubectl("get", "pods", "-o", "name"))
+    # The fence outlives every run, so no pod is ever without it.
+    assert "benchgate-sandbox-" in team.kubectl("get", "networkpolicies")
 
 
 def test_a_run_waits_for_its_suite_and_for_a_quota(team):
@@ -146,4 +148,4 @@ def test_the_faults_of_the_code_under_test_are_outcomes(team):
     assert evidence.outcomes["memory"] == "crashed" or "Killed" in evidence.blob(
         evidence.attempt("memory")["log_sha"]
     )
-    assert evidence.status["progress"]["retries"] == evidence.status["components"]["accuracy"] == 0
+    assert evidence.status["progress"]["lostTries"] == evidence.status["components"]["accuracy"] == 0

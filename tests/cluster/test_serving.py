@@ -39,7 +39,13 @@ def test_llamacpp_answers_a_run_and_is_then_removed(team, small_model, suite):
     assert min(attempt["tokens_input"], attempt["tokens_output"], attempt["latency_ms"]) > 0
     assert attempt["hardware"]["serving_image_digest"].startswith("sha256:")
     assert json.loads(evidence.blob(attempt["transcript_sha"]))["reply"]["choices"][0]["message"]["content"]
-    eventually(lambda: not team.kubectl("get", "pods,deployments,services,networkpolicies", "-o", "name"))
+    eventually(
+        lambda: (
+            not team.kubectl(
+                "get", "pods,deployments,services,networkpolicies", "-l", "benchgate.dev/run", "-o", "name"
+            )
+        )
+    )
 
 
 def test_a_model_pod_that_is_lost_in_mid_run_costs_no_retry(team, small_model, suite):
@@ -47,7 +53,7 @@ def test_a_model_pod_that_is_lost_in_mid_run_costs_no_retry(team, small_model, s
     eventually(team.pods)
     team.kubectl("delete", "pod", team.pods("model")[0]["metadata"]["name"], "--grace-period=1")
     evidence = team.completed()
-    assert evidence.status["progress"]["retries"] == 0
+    assert evidence.status["progress"]["lostTries"] == 0
     assert evidence.attempt(PATHSPEC)["model_calls"] == 1
 
 
@@ -75,6 +81,12 @@ def test_a_gpu_model_waits_until_a_node_has_one(team, small_model, suite):
         advertise_gpus("1")
         eventually(lambda: team.pods("model")[0]["spec"].get("nodeName"))
         # This cluster has no GPU image, so that is as far as the pod gets.
-        team.until_reason("ModelImagePull")
+        team.until_reason("ModelImagePullFailed")
     finally:
         advertise_gpus(None)
+
+
+def test_a_prompt_that_overflows_the_context_is_an_outcome(team, small_model, suite):
+    small_model["agent"]["contextBytes"] = 100_000
+    team.run(artifactRef=team.artifact(**small_model), suite=suite)
+    assert team.completed().outcomes == {PATHSPEC: "context_overflow"}

@@ -26,11 +26,13 @@ RUNNING = {"running": {}}
 
 
 def manifest(**sandbox):
-    launch = pod.Launch(STEP, 12, PlannedProblem(id="a", input_sha="", image="task"), "TICKET", "gateway")
+    launch = pod.Launch(
+        STEP, 12, PlannedProblem(id="a", input_sha="", image="task"), "TICKET", "gateway", "runner"
+    )
     return pod.manifest(RUN, Sandbox.parse(sandbox), launch, SETTINGS)
 
 
-def judged(runner=RUNNING, task=RUNNING, age=10, meta=None, **status):
+def judged(runner=RUNNING, task=RUNNING, age=10, meta=None, worked_at=0, **status):
     containers = [
         {"name": "runner", "state": runner, "image": "r"},
         {"name": "task", "state": task, "image": "t"},
@@ -39,7 +41,7 @@ def judged(runner=RUNNING, task=RUNNING, age=10, meta=None, **status):
         "metadata": {"creationTimestamp": timestamp(0), **(meta or {})},
         "status": {"containerStatuses": containers, **status},
     }
-    over = diagnose(body, Sandbox(), age).over
+    over = diagnose(body, Sandbox(), age, worked_at).over
     return over and (over.ending or (over.fault.severity, over.fault.reason))
 
 
@@ -89,7 +91,7 @@ def test_what_a_webhook_adds_is_noticed():
     ],
 )
 def test_which_other_policies_open_the_sandbox(selector, opens):
-    own = policy.manifest(RUN, SETTINGS)
+    own = policy.manifest("team", SETTINGS)
     other = {
         "metadata": {"name": "other"},
         "spec": {"podSelector": selector, "policyTypes": ["Egress"], "egress": [{}]},
@@ -98,7 +100,8 @@ def test_which_other_policies_open_the_sandbox(selector, opens):
 
 
 DISRUPTED = ("disrupted", "PodDisrupted")
-PULLING = {"waiting": {"reason": "ImagePullBackOff"}}
+PULLING = {"waiting": {"reason": "ErrImagePull", "message": "t: not found"}}
+THROTTLED = {"waiting": {"reason": "ErrImagePull", "message": "429 Too Many Requests"}}
 UNSCHEDULED = {"containerStatuses": [], "conditions": [{"type": "PodScheduled", "status": "False"}]}
 EVICTED = {"phase": "Failed", "reason": "Evicted", "runner": ended(143)}
 
@@ -109,6 +112,8 @@ EVICTED = {"phase": "Failed", "reason": "Evicted", "runner": ended(143)}
         ({}, None),
         ({"age": 3 * 3600}, ("counted", "RunnerUnresponsive")),
         ({"task": PULLING}, None),
+        ({"task": THROTTLED, "age": 1700}, None),
+        (UNSCHEDULED | {"age": 1800, "worked_at": 900}, ("interrupted", "PodUnschedulable")),
         ({"task": PULLING, "age": 61}, ("counted", "ImagePullFailed")),
         ({"task": {"waiting": {"reason": "InvalidImageName"}}}, ("counted", "ImagePullFailed")),
         ({"task": {"waiting": {"reason": "ContainerCreating"}}, "age": 1700}, None),

@@ -97,6 +97,14 @@ def test_earlier_runs_show_whether_they_finished_or_not(tmp_path):
     others = history.other_runs(last.folder, last.plan)
     assert [(run.uid, run.accuracy) for run in others] == [("u1", 0.5), ("u2", None)]
 
+    # As after a new gateway key: the run still shows, and its results are not vouched for.
+    (entry,) = tmp_path.glob("history/**/2-finished")
+    entry.write_bytes(b"0" + entry.read_bytes())
+    unreadable = history.other_runs(last.folder, last.plan)[0]
+    assert unreadable == others[0].model_copy(
+        update=dict.fromkeys(["verdict", "k_score", "accuracy", "manifest_sha"])
+    )
+
 
 @pytest.mark.parametrize("harm", ["edit", "move", "drop-first", "drop-last", "manifest"])
 def test_an_altered_store_is_never_signed(tmp_path, harm):

@@ -1,8 +1,10 @@
+import itertools
 import json
 import time
 
 import pytest
 
+from benchgate.runner import isolation
 from benchgate.runner.agents.retrieval import retrieve
 from benchgate.runner.agents.single_shot import extract_patch
 from benchgate.runner.stops import Clock, FaultError
@@ -16,7 +18,14 @@ STATEMENT = {"statement": b"add subtracts {{ 1/0 }}"}
 
 
 def agent(name="mini-swe-agent", **more):
-    usual = {"max_steps": 9, "max_cost": 0, "context_bytes": 40, "rates": None, "run_budget": None}
+    usual = {
+        "max_steps": 9,
+        "max_cost": 0,
+        "context_bytes": 40,
+        "rates": None,
+        "run_budget": None,
+        "call_timeout_s": 60,
+    }
     return AgentOrders(name=name, **usual | more)
 
 
@@ -100,10 +109,37 @@ def test_the_clock_stops_while_the_model_is_down(run_step, model):
 
 
 def test_a_slow_model_uses_up_the_steps_time_and_it_counts_as_latency(run_step, model):
-    model.answer = lambda _: time.sleep(3) or {"content": ""}
-    report, _ = run_step(STATEMENT, model, agent=agent("single-shot"), timeout_s=1.5)
+    model.answer = lambda _: time.sleep(1.5) or {"content": PATCH}
+    report, _ = run_step(STATEMENT, model, agent=agent("single-shot"), timeout_s=1.4)
     assert (report.ending, report.usage.calls) == ("timeout", 1)
-    assert report.usage.latency_ms > 0
+    assert report.usage.latency_ms >= 1500
+
+
+def test_a_hung_server_is_an_outage_and_not_the_models_time(run_step, model):
+    model.answer = lambda _: time.sleep(9 if len(model.requests) == 1 else 0) or {"content": PATCH}
+    report, _ = run_step(STATEMENT, model, agent=agent("single-shot", call_timeout_s=1.6), timeout_s=1.5)
+    assert (report.ending, report.usage.calls, len(model.requests)) == ("finished", 1, 2)
+
+
+def test_mini_swe_agent_can_do_without_tool_calls(run_step, model):
+    script = ["sed -i 's/a - b/a + b/' calc.py; git diff > patch.txt", SUBMIT]
+    model.answer = in_turn(*({"content": f"Next.\n```mswea_bash_command\n{line}\n```"} for line in script))
+    report, outputs = run_step(STATEMENT, model, agent=agent(tool_calls=False))
+    assert (report.agent_exit, outputs["patch"].endswith(PATCH.encode())) == ("Submitted", True)
+    assert "tools" not in model.requests[0]
+    assert "```mswea_bash_command" in model.requests[0]["messages"][0]["content"]
+
+
+def test_a_port_that_was_open_is_not_closed_by_one_silence(monkeypatch):
+    def connect(_host, port, *_):
+        return next(probes) if port == 2 else 0.001
+
+    monkeypatch.setattr(isolation, "_connect", connect)
+    monkeypatch.setattr(isolation.time, "sleep", lambda _: None)
+    probes = itertools.cycle([0.001, None, None])
+    assert not isolation.is_isolated("gateway", 1, 2, 0.05)
+    probes = itertools.chain([0.001], itertools.repeat(None))
+    assert isolation.is_isolated("gateway", 1, 2, 60)
 
 
 @pytest.mark.parametrize(
@@ -111,9 +147,15 @@ def test_a_slow_model_uses_up_the_steps_time_and_it_counts_as_latency(run_step, 
     [
         (Raw(400, "This model's maximum context length is 2048 tokens."), "context_overflow", None),
         (Raw(400, "request (5000 tokens) exceeds the available context size"), "context_overflow", None),
-        (Raw(400, "tool choice requires --enable-auto-tool-choice"), None, "ModelRefused"),
-        (Raw(401, "bad key"), None, "ModelRefused"),
-        (Raw(500, "broken"), None, "ModelFailed"),
+        (Raw(400, "tool choice requires --enable-auto-tool-choice"), None, "ModelCallRefused"),
+        (Raw(400, '{"error": {"code": "content_filter"}}'), "content_filtered", None),
+        (
+            Raw(200, '{"choices": [{"message": {"content": ""}, "finish_reason": "error"}]}'),
+            None,
+            "ModelCallFailed",
+        ),
+        (Raw(401, "bad key"), None, "ModelCallRefused"),
+        (Raw(500, "broken"), None, "ModelCallFailed"),
     ],
 )
 def test_whose_fault_a_refusal_is(run_step, model, answer, ending, reason):

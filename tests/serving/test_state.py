@@ -46,8 +46,8 @@ def unschedulable(name="model-1"):
         (pod(DONE, RUNNING), "ModelStarting", "loading"),
         (pod(crashed(Exit.UNAVAILABLE) | DONE, RUNNING), "ModelStarting", "loading"),
         (unschedulable(), "ModelUnschedulable", "1 Insufficient nvidia.com/gpu; add a node"),
-        (pod(waiting("ErrImageNeverPull")), "ModelImagePull", "operator:1"),
-        (pod(DONE, waiting("ImagePullBackOff", "denied")), "ModelImagePull", "vllm:1: denied"),
+        (pod(waiting("ErrImageNeverPull")), "ModelImagePullFailed", "operator:1"),
+        (pod(DONE, waiting("ImagePullBackOff", "denied")), "ModelImagePullFailed", "vllm:1: denied"),
         (pod(waiting("CreateContainerConfigError", "no key token")), "ModelMisconfigured", "no key token"),
         (pod(crashed(Exit.UNAVAILABLE, "timed out")), "WeightsUnavailable", "timed out"),
         (
@@ -92,7 +92,7 @@ def test_pods_that_are_going_or_gone_do_not_count():
 def test_a_quota_is_named():
     failure = {"type": "ReplicaFailure", "status": "True", "message": "exceeded quota: gpus"}
     result = state(deployment(conditions=[failure]), [])
-    assert result.reason == "ModelRejected"
+    assert result.reason == "ModelPodRejected"
     assert "exceeded quota: gpus" in result.message
 
 

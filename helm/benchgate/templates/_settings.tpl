@@ -25,6 +25,7 @@ keys:
   gatewaySecret: {{ include "benchgate.name" (list . "gateway") }}
   publicConfigMap: {{ include "benchgate.name" (list . "issuer") }}
 allowed: {{ toJson .Values.allowed }}
+taskPullPolicy: {{ .Values.sandbox.imagePullPolicy }}
 taskResources: {{ .Values.sandbox.resources | default dict | toJson }}
 runnerResources: {{ .Values.runner.resources | default dict | toJson }}
 gpuResource: {{ quote .Values.serving.gpuResource }}

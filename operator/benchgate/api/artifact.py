@@ -130,7 +130,11 @@ class Price(ApiModel):
 
 class Model(ApiModel):
     one_of = ("serve", "endpoint")
-    rules = (Rule("!(has(self.endpoint) && has(self.weights))", "an endpoint has no weights: drop them"),)
+    rules = (
+        Rule("!(has(self.endpoint) && has(self.weights))", "an endpoint has no weights: drop them"),
+        Rule("duration(self.callTimeout) <= duration('1h')", "callTimeout can be 1h at most"),
+        longer_than_zero("callTimeout"),
+    )
 
     name: str = Field(pattern=r"^[^\s-]\S*$", max_length=200)
     """The model's name at the endpoint, or on Hugging Face."""
@@ -142,6 +146,8 @@ class Model(ApiModel):
     """Call a model that is served elsewhere."""
     price: Price | None = None
     """Turns tokens into cost, for the status and for maxCost."""
+    call_timeout: Duration = "10m"
+    """A call with no answer by then counts as an outage of the server, and is sent again."""
 
 
 class Sampling(ApiModel):
@@ -166,11 +172,14 @@ class Sampling(ApiModel):
 
 class Agent(ApiModel):
     name: Literal["mini-swe-agent", "single-shot"] = "mini-swe-agent"
-    """mini-swe-agent works through tool calls; single-shot sends one prompt with retrieved files."""
+    """mini-swe-agent explores and edits with a shell; single-shot sends one prompt with retrieved files."""
     max_steps: int = Field(250, ge=1, le=10_000)
     """mini-swe-agent: the most model calls in one attempt. The default is its stock value."""
     max_cost: float = Field(3.0, ge=0)
     """mini-swe-agent: the most that one attempt may cost, 0 for no limit. The default is its stock value."""
+    tool_calls: bool | None = None
+    """mini-swe-agent: false uses its stock prompts for commands in code blocks. Default: true, unless vLLM
+    serves the model without --tool-call-parser."""
     context_bytes: int = Field(40_000, ge=0, le=4_000_000)
     """single-shot: the most bytes of source code in the prompt."""
 
@@ -186,3 +195,12 @@ class ArtifactSpec(ApiModel):
     """What turns the model's replies into a patch."""
     latency_budget: Duration | None = None
     """Model time per problem, at the 95th percentile. Without it, latency is not scored."""
+
+    @property
+    def uses_tool_calls(self) -> bool:
+        if self.agent.tool_calls is not None:
+            return self.agent.tool_calls
+        serve = self.model.serve
+        if serve is None or serve.engine != "vllm":
+            return True
+        return any(arg.partition("=")[0] == "--tool-call-parser" for arg in serve.args or [])

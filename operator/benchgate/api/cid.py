@@ -4,7 +4,7 @@ from typing import Any
 
 import rfc8785
 
-from benchgate.api.artifact import Agent, ArtifactSpec, Model, Weights
+from benchgate.api.artifact import ArtifactSpec, Model, Weights
 from benchgate.digest import sha256
 from benchgate.errors import InputError
 
@@ -17,7 +17,7 @@ def content_id(artifact: ArtifactSpec) -> str:
     shape = {
         "model": _model(artifact.model),
         "sampling": artifact.sampling.document(),
-        "agent": _agent(artifact.agent),
+        "agent": _agent(artifact),
     }
     try:
         return f"cidv1:{sha256(rfc8785.dumps(shape))}"
@@ -48,6 +48,11 @@ def _weights(weights: Weights) -> dict[str, Any]:
     return {"digest": weights.digest}
 
 
-def _agent(agent: Agent) -> dict[str, Any]:
-    used = {"context_bytes"} if agent.name == "single-shot" else {"max_steps", "max_cost"}
-    return agent.model_dump(by_alias=True, include={"name", *used}) | {"version": AGENT_VERSIONS[agent.name]}
+def _agent(artifact: ArtifactSpec) -> dict[str, Any]:
+    agent, price = artifact.agent, artifact.model.price
+    named = {"name": agent.name, "version": AGENT_VERSIONS[agent.name]}
+    if agent.name == "single-shot":
+        return named | {"contextBytes": agent.context_bytes}
+    # The agent's cost limit cuts attempts short only where there is a price.
+    limit = {"maxCost": agent.max_cost, "price": price.document()} if price and agent.max_cost else {}
+    return {**named, "maxSteps": agent.max_steps, "toolCalls": artifact.uses_tool_calls, **limit}

@@ -39,8 +39,8 @@ class Progress(_Report):
     """Sandbox pods at work or starting."""
     errored: int
     """Steps that have used up their retries."""
-    retries: int
-    """Tries lost to the infrastructure. None is charged to the model."""
+    lost_tries: int
+    """Tries lost to the infrastructure or interrupted. None is charged to the model."""
     summary: str
     """done/total."""
 
@@ -117,4 +117,4 @@ class BenchmarkRunStatus(ArtifactStatus):
     finished_at: str | None = Field(None, json_schema_extra={"format": "date-time"})
     """When the run ended."""
     stopped_under: str | None = None
-    """A digest of the retry and maxCost settings at the time of an Error. Changing them resumes the run."""
+    """Opaque. By it the operator tells whether retry or maxCost has changed since an Error."""

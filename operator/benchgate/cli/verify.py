@@ -171,7 +171,7 @@ def _print_results(summary: "Summary", predicate: dict[str, Any]) -> None:
 
 
 def _describe_earlier(run: dict[str, Any]) -> str:
-    result = "never finished"
+    result = "no known result"
     if run.get("verdict") is not None:
         result = f"{run['verdict']}, K {run.get('k_score')} with accuracy {run.get('accuracy')}"
     return f"{run.get('started_at')} {run.get('namespace')}/{run.get('name')}: {result}"

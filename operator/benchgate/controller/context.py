@@ -29,6 +29,8 @@ class Context:
     store_ready: bool = False
     # Freezing holds a whole suite in memory.
     freezing: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(4))
+    # Parsing a hostile log of the largest size takes some hundreds of megabytes.
+    grading: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(3))
     # Solve pods by (namespace, endpoint URL) and then by run, for maxConcurrency.
     solving: defaultdict[tuple[str, str], dict[str, int]] = field(default_factory=lambda: defaultdict(dict))
     _gateway: tuple[float, str] = (float("-inf"), "")

@@ -83,7 +83,7 @@ class Execution:
             done=state.done,
             running=len(self._collector.active()),
             errored=len(state.blockers(spec.retry)),
-            retries=state.lost_tries,
+            lost_tries=state.lost_tries,
             summary=f"{state.done}/{state.total}",
         )
 

@@ -6,10 +6,10 @@ from benchgate.api.artifact import ArtifactSpec
 from benchgate.api.base import seconds
 from benchgate.controller import naming, serving
 from benchgate.controller.context import Context
-from benchgate.controller.halts import StopError, WaitError, blaming
+from benchgate.controller.halts import StopError, WaitError
 from benchgate.controller.kube import Kube, Object, RefusedError
 from benchgate.controller.pods import Pods
-from benchgate.controller.references import References, check_artifact
+from benchgate.controller.references import References
 from benchgate.receipts.schema import RunRef
 
 _KEY_CACHE_S = 30
@@ -23,13 +23,10 @@ class Inference:
         self.artifact = artifact
         self._pods = pods
         self._references = References(context.kube, run.namespace)
-        self._name = naming.object_name(run, "model")
+        self._name = naming.model_name(run)
         self._deployment: Object | None = None
         self._released = False
         self._key_read_at = float("-inf")
-        # The administrator may have withdrawn consent since the run was frozen.
-        with blaming("ArtifactInvalid"):
-            check_artifact(artifact, run.namespace, context.settings)
         model = artifact.model
         self.url = model.endpoint.url if model.endpoint else serving.base_url(self._name, run.namespace)
         self.model_name = model.name if model.endpoint else serving.served_name(model)
@@ -110,13 +107,13 @@ class Inference:
                 await self._context.kube.create(body)
             except RefusedError as error:
                 message = f"the model's {body['kind']} was refused: {error}"
-                raise (WaitError if error.status == 403 else StopError)("ModelRejected", message) from None
+                raise (WaitError if error.status == 403 else StopError)("ModelPodRejected", message) from None
 
 
 async def remove_server(kube: Kube, run: RunRef) -> None:
     """Frees the GPUs. The server's NetworkPolicy stays, since its pods take a moment to stop."""
     for kind in ("Deployment", "Service"):
-        await kube.delete(kind, run.namespace, naming.object_name(run, "model"))
+        await kube.delete(kind, run.namespace, naming.model_name(run))
 
 
 def image_digest(container_status: Object) -> str | None:

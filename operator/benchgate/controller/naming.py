@@ -11,17 +11,13 @@ RUN_UID_LABEL = f"{GROUP}/run-uid"
 ROLE_LABEL = f"{GROUP}/role"
 STEP_ANNOTATION = f"{GROUP}/step"
 TRY_ANNOTATION = f"{GROUP}/try"
+MANAGED = {"app.kubernetes.io/managed-by": "benchgate"}
 
 Role = Literal["sandbox", "model"]
 
 
-def selector(run: RunRef, role: Role) -> dict[str, str]:
-    return {RUN_UID_LABEL: run.uid, ROLE_LABEL: role}
-
-
 def labels(run: RunRef, role: Role) -> dict[str, str]:
-    name = run.name[:63].rstrip("-.")
-    return {**selector(run, role), f"{GROUP}/run": name, "app.kubernetes.io/managed-by": "benchgate"}
+    return {RUN_UID_LABEL: run.uid, ROLE_LABEL: role, f"{GROUP}/run": run.name[:63].rstrip("-."), **MANAGED}
 
 
 def owner(run: RunRef) -> Object:
@@ -34,9 +30,9 @@ def owner(run: RunRef) -> Object:
     }
 
 
-def object_name(run: RunRef, role: Role) -> str:
-    # The role goes first, since a Service's name must start with a letter.
-    return f"{role}-{_stem(run)}"
+def model_name(run: RunRef) -> str:
+    # Not the run's name first, since a Service's name must start with a letter.
+    return f"model-{_stem(run)}"
 
 
 def pod_name(run: RunRef, step: Step, try_number: int) -> str:

@@ -199,10 +199,9 @@ class RunReconciler:
             await self.pods.refresh(now=True)
             if self.pods.of("sandbox") or self.pods.of("model"):
                 return 0
-            # The fences go last: a pod that outlived its policy would be open to the network.
             await remove_server(kube, run)
-            for role in ("sandbox", "model"):
-                await kube.delete("NetworkPolicy", run.namespace, naming.object_name(run, role))
+            # Last: a model pod that outlived its policy would be open to the network.
+            await kube.delete("NetworkPolicy", run.namespace, naming.model_name(run))
             self._cleared = True
         ttl = resource["spec"].get("ttlAfterFinished")
         if ttl is None or self.status.finished_at is None:

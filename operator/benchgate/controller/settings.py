@@ -56,6 +56,7 @@ class Settings(ApiModel):
     gateway: GatewayAddress
     keys: KeyNames
     allowed: Allowed = Allowed()
+    task_pull_policy: str = "IfNotPresent"
     task_resources: Resources = Resources()
     runner_resources: Resources = Resources()
     gpu_resource: str = "nvidia.com/gpu"

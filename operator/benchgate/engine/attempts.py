@@ -1,7 +1,7 @@
 """Joins the settled solve and test steps of a finished run into its attempts."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from benchgate.engine.orders import seed_for
@@ -13,10 +13,15 @@ from benchgate.wire.folder import TamperedError
 
 
 def problem_results(plan: Plan, entries: Iterable[Settled]) -> Iterator[ProblemResult]:
-    finished: dict[Step, Settled] = {}
+    # As text, which takes a fraction of the memory.
+    stored: dict[Step, str] = {}
     for entry in entries:
         if entry.end.report.ending:
-            finished.setdefault(entry.step, entry)
+            stored.setdefault(entry.step, entry.model_dump_json())
+
+    def finished(step: Step) -> Settled:
+        return Settled.model_validate_json(stored[step])
+
     for index, problem in enumerate(plan.problems):
         try:
             attempts = [_attempt(plan, index, nonce, finished) for nonce in range(plan.description.reruns)]
@@ -25,17 +30,17 @@ def problem_results(plan: Plan, entries: Iterable[Settled]) -> Iterator[ProblemR
         yield ProblemResult(problem.id, problem.input_sha, attempts)
 
 
-def _attempt(plan: Plan, index: int, nonce: int, finished: dict[Step, Settled]) -> Attempt:
+def _attempt(plan: Plan, index: int, nonce: int, finished: Callable[[Step], Settled]) -> Attempt:
     problem = plan.problems[index]
     if problem.foregone:
         return Attempt(
             nonce=nonce, outcome=problem.foregone, score=0, finished_at=plan.description.started_at
         )
     if plan.artifact:
-        solve = finished[Step.solve(index, nonce)]
-        steps = [solve] if solve.outcome else [solve, finished[solve.follow_up]]
+        solve = finished(Step.solve(index, nonce))
+        steps = [solve] if solve.outcome else [solve, finished(solve.follow_up)]
     else:
-        steps = [finished[Step.test(index, problem.patch_sha)]]
+        steps = [finished(Step.test(index, problem.patch_sha))]
     first, last = steps[0], steps[-1]
     assert last.outcome is not None
     patch_sha = first.end.report.outputs.get("patch", problem.patch_sha)
@@ -82,6 +87,7 @@ def _model_measurements(plan: Plan, solve: Settled) -> dict[str, Any]:
         "model_calls": usage.calls,
         "cost": usage.cost(plan.rates),
         "sampler_seed": seed_for(plan, solve.step),
+        "parallelism": solve.site.parallelism,
         "agent_exit": report.agent_exit,
         "transcript_sha": report.outputs.get("transcript"),
     }

@@ -1,14 +1,16 @@
 """An index of the runs of one CID on one suite, so that a manifest shows if it is the best of five."""
 
-from benchgate.engine.plan import Plan
-from benchgate.receipts.schema import EarlierRun, Summary
-from benchgate.wire.folder import Folder
+from datetime import datetime
+
+from benchgate.engine.plan import Plan, folder_prefix, timestamp
+from benchgate.receipts.schema import EarlierRun, RunRef, Summary
+from benchgate.wire.folder import Folder, TamperedError
 
 
 def note_start(folder: Folder, plan: Plan) -> None:
     """Written before any pod starts, so that a run which is abandoned shows too."""
     if index := _index(folder, plan):
-        index.write(f"{plan.description.run.uid}/1-started", _entry(folder, plan))
+        index.write(f"{_name(plan)}/1-started", _entry(folder, plan))
 
 
 def note_finish(folder: Folder, plan: Plan, summary: Summary, manifest_sha: str) -> None:
@@ -19,7 +21,7 @@ def note_finish(folder: Folder, plan: Plan, summary: Summary, manifest_sha: str)
         "manifest_sha": manifest_sha,
     }
     if index := _index(folder, plan):
-        index.write(f"{plan.description.run.uid}/2-finished", _entry(folder, plan).model_copy(update=results))
+        index.write(f"{_name(plan)}/2-finished", _entry(folder, plan).model_copy(update=results))
 
 
 def other_runs(folder: Folder, plan: Plan) -> list[EarlierRun]:
@@ -27,9 +29,28 @@ def other_runs(folder: Folder, plan: Plan) -> list[EarlierRun]:
     if index is None:
         return []
     latest = {key.partition("/")[0]: key for key in sorted(index.keys(""))}
-    latest.pop(plan.description.run.uid, None)
-    runs = (index.require(key, EarlierRun) for key in latest.values())
-    return sorted(runs, key=lambda run: (run.started_at, run.uid))
+    latest.pop(_name(plan), None)
+    return [_read(index, key, plan.description.run.namespace) for key in latest.values()]
+
+
+def _read(index: Folder, key: str, namespace: str) -> EarlierRun:
+    try:
+        return index.require(key, EarlierRun)
+    except TamperedError:
+        # Altered, or written under another gateway key. That the run took place still shows.
+        pass
+    try:
+        started, name, uid = key.partition("/")[0].split("_")
+        run = RunRef(namespace=namespace, name=name, uid=uid)
+        uri = index.at(folder_prefix(run)).uri()
+        return EarlierRun(**run.model_dump(), started_at=timestamp(int(started)), uri=uri)
+    except (ValueError, OverflowError):
+        raise TamperedError(f"benchgate did not write {index.uri(key)}; remove it") from None
+
+
+def _name(plan: Plan) -> str:
+    about = plan.description
+    return f"{int(datetime.fromisoformat(about.started_at).timestamp())}_{about.run.name}_{about.run.uid}"
 
 
 def _entry(folder: Folder, plan: Plan) -> EarlierRun:

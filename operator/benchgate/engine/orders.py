@@ -3,6 +3,7 @@
 from typing import Any
 
 from benchgate.api.artifact import ArtifactSpec
+from benchgate.api.base import seconds
 from benchgate.engine.plan import Plan
 from benchgate.engine.steps import Step
 from benchgate.scoring.seeds import sampler_seed
@@ -20,7 +21,13 @@ def step_inputs(folder: Folder, plan: Plan, step: Step) -> dict[str, str]:
 
 
 def agent_orders(plan: Plan, artifact: ArtifactSpec, run_budget: float | None) -> AgentOrders:
-    return AgentOrders(**artifact.agent.model_dump(), rates=plan.rates, run_budget=run_budget)
+    return AgentOrders(
+        **artifact.agent.model_dump(exclude={"tool_calls"}),
+        tool_calls=artifact.uses_tool_calls,
+        call_timeout_s=seconds(artifact.model.call_timeout),
+        rates=plan.rates,
+        run_budget=run_budget,
+    )
 
 
 def seed_for(plan: Plan, step: Step) -> int | None:

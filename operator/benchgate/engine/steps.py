@@ -42,6 +42,7 @@ class Site(Message):
     """Where a try ran, as far as whoever launched it could see."""
 
     pod: str
+    parallelism: int | None = None
     task_image_digest: str | None = None
     instance_type: str | None = None
     gpu: str | None = None

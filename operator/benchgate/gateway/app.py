@@ -19,7 +19,7 @@ from benchgate.store import Store
 from benchgate.wire.folder import Claim, End, Folder, TamperedError, calls_prefix, claim_key, end_key
 from benchgate.wire.messages import (
     MAX_BODY_BYTES,
-    OUTAGE_ALLOWANCE_S,
+    MAX_OVERRUN_S,
     Assignment,
     Call,
     Message,
@@ -30,8 +30,6 @@ from benchgate.wire.sealing import Grant, Purpose, SharedKey
 _log = logging.getLogger(__name__)
 _M = TypeVar("_M", bound=Message)
 
-# Beyond its working time, a token lasts long enough to deliver a result through an outage of the store.
-_DELIVERY_S = 3600
 # Uploads are held in memory, so only a few are read at once.
 _UPLOADS_AT_ONCE = 4
 
@@ -76,7 +74,7 @@ class Gateway:
         claim = Claim(nonce_sha=sha256(await request.read()))
         if await asyncio.to_thread(folder.write, claim_key(grant.step, grant.try_number), claim) != claim:
             raise web.HTTPConflict(text="this ticket has been used")
-        lifetime = grant.orders.timeout_s + OUTAGE_ALLOWANCE_S + _DELIVERY_S
+        lifetime = grant.orders.timeout_s + MAX_OVERRUN_S
         token = self._shared_key.seal(
             grant.model_copy(update={"expires_at": time.time() + lifetime}), "token"
         )

@@ -23,13 +23,17 @@ class Evidence:
 def issue(description: RunDescription, problems: Iterable[ProblemResult], issuer: Issuer) -> Evidence:
     """The same inputs, in any order, give the same bytes. What would not verify is refused, not signed."""
     predicate = {**description.model_dump(mode="json"), "k_score_version": K_SCORE_VERSION}
-    results = sorted(problems, key=lambda result: result.problem_id)
     with _signing(f"the run {description.run.name}"):
         settings = claims.Settings.read(predicate)
         settings.check_supported()
-        _refuse(claims.coverage_faults([result.problem_id for result in results], settings))
+    # Signed as they come, so that a large run's attempts are never all in memory.
+    signed = sorted(
+        (_receipt(result, settings, issuer) for result in problems), key=lambda pair: pair[0].problem_id
+    )
+    with _signing(f"the run {description.run.name}"):
+        _refuse(claims.coverage_faults([problem.problem_id for problem, _ in signed], settings))
 
-    measured, lines = zip(*(_receipt(result, settings, issuer) for result in results), strict=True)
+    measured, lines = zip(*signed, strict=True)
     receipts = b"".join(line + b"\n" for line in lines)
     scores, reasons = claims.run_claims(measured, settings)
     tree = {"count": len(lines), "merkle_root": merkle.root(lines)}

@@ -22,6 +22,7 @@ Outcome = Literal[
     "crashed",
     "disk_exceeded",
     "context_overflow",
+    "content_filtered",
 ]
 Isolation = Literal["enforced", "not-enforced"]
 Subject = Literal["artifact", "predictions", "gold", "empty"]
@@ -84,6 +85,8 @@ class Attempt(_Record):
     transcript_sha: Digest | None = None
     latency_ms: Count | None = None
     """Summed model time. An attempt without one ranks as slower than every attempt that has one."""
+    parallelism: Count | None = None
+    """The run's, when the attempt was solved: it decides how many calls shared the model's server."""
     model_calls: Count | None = None
     tokens_input: Count | None = None
     tokens_cached: Count | None = None
@@ -117,7 +120,7 @@ class RunRef(_Record):
 
 
 class EarlierRun(RunRef):
-    """A run of the same CID on the same suite. One that never finished has no results."""
+    """A run of the same CID on the same suite. Its results are absent if it never finished or is unreadable."""
 
     started_at: Timestamp
     uri: str

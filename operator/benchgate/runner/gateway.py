@@ -18,10 +18,6 @@ class TicketSpentError(Exception):
     """An earlier pod of this name claimed the step."""
 
 
-class NoAnswerError(Exception):
-    """The request was sent, and the time for its answer ran out."""
-
-
 @dataclass(frozen=True)
 class Answer:
     status: int
@@ -67,30 +63,25 @@ class Gateway:
         )
 
     def send(self, method: str, path: str, body: bytes | None, timeout_s: float) -> Answer:
-        """One request. A gateway that cannot be reached reads as a 502."""
+        """One request. No answer within the time, or no gateway, reads as a 502."""
         connection = http.client.HTTPConnection(self.host, self.port, timeout=_CONNECT_S)
-        sent = None
         try:
             connection.connect()
             keep_alive(connection.sock).settimeout(timeout_s)
-            sent = time.monotonic()
             connection.request(method, path, body, {"Authorization": f"Bearer {self._bearer}"})
             response = connection.getresponse()
             return Answer(response.status, response.read(), response.headers)
         except (OSError, http.client.HTTPException) as error:
-            if sent is not None and time.monotonic() - sent >= timeout_s:
-                raise NoAnswerError from None
-            return Answer(502, f"the gateway did not answer: {error!r}".encode(), http.client.HTTPMessage())
+            return Answer(
+                502, f"no answer through the gateway: {error!r}".encode(), http.client.HTTPMessage()
+            )
         finally:
             connection.close()
 
     def _store(self, method: str, path: str, body: bytes | None = None) -> bytes:
         for failures in itertools.count():
             started = time.monotonic()
-            try:
-                answer = self.send(method, path, body, _STORE_S)
-            except NoAnswerError:
-                answer = Answer(504, b"no answer in time", http.client.HTTPMessage())
+            answer = self.send(method, path, body, _STORE_S)
             if answer.status < 300:
                 break
             if answer.status == 409:

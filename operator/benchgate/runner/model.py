@@ -8,18 +8,18 @@ from typing import Any
 
 import pydantic_core
 
-from benchgate.runner.gateway import Answer, Gateway, NoAnswerError, backoff
+from benchgate.runner.gateway import Answer, Gateway, backoff
 from benchgate.runner.stops import EndedError, FaultError
-from benchgate.wire.messages import MODEL_TIME_HEADER, AgentOrders, Call, Usage
+from benchgate.wire.messages import MODEL_TIME_HEADER, AgentOrders, Call, Ending, Usage
 
 _Json = dict[str, Any]
 
-# Servers share no code for this, so it is told by their wording.
-_OVERFLOW = re.compile(
-    r"context[ _](length|size|window)|maximum model length|max_model_len|"
+# Prompts that no retry would get through. Servers share no code for these, so they are told by wording.
+_UNFIT_PROMPTS: dict[Ending, str] = {
+    "context_overflow": r"context[ _](length|size|window)|maximum model length|max_model_len|"
     r"(prompt|input) is too long|input token count|too many (input )?tokens",
-    re.IGNORECASE,
-)
+    "content_filtered": r"content[ _](filter|policy|management policy)|invalid_prompt",
+}
 _DOWN = frozenset({408, 429, 502, 503, 504, 529})
 _BROKEN_REPLIES = 4
 # Leaves room under the gateway's limit for one more prompt and reply.
@@ -49,30 +49,30 @@ class Model:
         failures = itertools.count()
         while True:
             started = time.monotonic()
-            try:
-                answer = self._gateway.send("POST", "/v1/chat/completions", body, clock.left())
-            except NoAnswerError:
-                self._record(messages, tools, None, round((time.monotonic() - started) * 1000))
-                raise EndedError("timeout") from None
+            clock.left()
+            # Not cut off at the step's deadline: only an answer shows that the model was slow, and not hung.
+            answer = self._gateway.send("POST", "/v1/chat/completions", body, self._orders.call_timeout_s)
             if (reply := _completion(answer)) is not None:
-                self._record(messages, tools, reply, int(answer.headers[MODEL_TIME_HEADER]))
+                self._record(messages, tools, reply, answer)
+                clock.left()
                 choice: _Json = reply["choices"][0]
                 return choice
-            if answer.status in (400, 413, 422) and _OVERFLOW.search(
-                text := answer.body.decode(errors="replace")
-            ):
-                self._record(messages, tools, {"error": text}, int(answer.headers.get(MODEL_TIME_HEADER, 0)))
-                raise EndedError("context_overflow")
+            text = answer.body.decode(errors="replace")
+            for ending, wording in _UNFIT_PROMPTS.items():
+                if answer.status in (400, 413, 422) and re.search(wording, text, re.IGNORECASE):
+                    self._record(messages, tools, {"error": text}, answer)
+                    raise EndedError(ending)
             if answer.status not in _DOWN:
                 if 300 <= answer.status < 500:
-                    raise FaultError("ModelRefused", f"the model's server answered {answer.summary}")
+                    raise FaultError("ModelCallRefused", f"the model's server answered {answer.summary}")
                 broken += 1
                 if broken > _BROKEN_REPLIES:
                     raise FaultError(
-                        "ModelFailed", f"the model's server gave no completion: {answer.summary}"
+                        "ModelCallFailed", f"the model's server gave no completion: {answer.summary}"
                     )
             pause = max(backoff(next(failures)), _retry_after(answer))
-            clock.wait_out(started, pause, FaultError("ModelUnavailable", answer.summary))
+            down = f"the model stayed down, or its calls outlasted model.callTimeout: {answer.summary}"
+            clock.wait_out(started, pause, FaultError("ModelUnavailable", down))
 
     def _check_budget(self) -> None:
         budget, cost = self._orders.run_budget, self.cost
@@ -83,16 +83,17 @@ class Model:
         if cost >= budget:
             raise FaultError("MaxCostReached", "the run's maxCost was reached", "interrupted")
 
-    def _record(self, messages: list[_Json], tools: list[_Json] | None, reply: _Json | None, ms: int) -> None:
+    def _record(self, messages: list[_Json], tools: list[_Json] | None, reply: _Json, answer: Answer) -> None:
         same = itertools.takewhile(lambda pair: pair[0] == pair[1], zip(self._prompt, messages, strict=False))
         kept = sum(1 for _ in same)
+        ms = int(answer.headers.get(MODEL_TIME_HEADER, 0))
         call = Call(kept=kept, messages=messages[kept:], tools=tools, reply=reply, latency_ms=ms)
         self._prompt = list(messages)
         self._recorded_bytes += len(call.model_dump_json().encode())
         self.calls.append(call)
         # Stored at once, so that the call survives a pod that is lost or evicted.
         self._gateway.record(len(self.calls), call)
-        if reply and "choices" in reply and self.cost is None:
+        if self.cost is None:
             self._check_budget()
 
 
@@ -101,8 +102,11 @@ def _completion(answer: Answer) -> _Json | None:
         return None
     try:
         reply: _Json = pydantic_core.from_json(answer.body.decode(errors="replace"), allow_inf_nan=False)
-        return reply if isinstance(reply["choices"][0]["message"], dict) else None
-    except (ValueError, LookupError, TypeError):
+        choice = reply["choices"][0]
+        # Some providers report their own failure inside a 200.
+        failed = choice.get("error") or choice.get("finish_reason") in ("error", "abort")
+        return reply if isinstance(choice["message"], dict) and not failed else None
+    except (ValueError, LookupError, TypeError, AttributeError):
         return None
 
 

@@ -11,6 +11,8 @@ MAX_BODY_BYTES = 64 * 2**20
 
 # How long, in all, one step waits for a model or gateway that is down before it gives up the try.
 OUTAGE_ALLOWANCE_S = 20 * 60
+# The most that a step can outlast its time-out: one last model call, and outages in work and in delivery.
+MAX_OVERRUN_S = 3600 + 2 * OUTAGE_ALLOWANCE_S + 300
 
 # The runner's exit status when an earlier pod of the same name has used its ticket.
 EXIT_TICKET_SPENT = 75
@@ -19,7 +21,9 @@ StepKind = Literal["solve", "test"]
 Isolation = Literal["enforced", "not-enforced"]
 
 # How the code under test ended a step. None of these earns a retry.
-Ending = Literal["finished", "patch_failed", "timeout", "crashed", "disk_exceeded", "context_overflow"]
+Ending = Literal[
+    "finished", "patch_failed", "timeout", "crashed", "disk_exceeded", "context_overflow", "content_filtered"
+]
 
 # counted: a fault of the infrastructure, against retry.limit. disrupted: preemption or node loss.
 # interrupted: benchgate stopped the try itself. fatal: trying again cannot help.
@@ -44,6 +48,8 @@ class AgentOrders(Message):
     max_steps: int
     max_cost: float
     context_bytes: int
+    tool_calls: bool = True
+    call_timeout_s: float
     rates: Rates | None
     # What the whole run had left to spend when this step was launched.
     run_budget: float | None
@@ -71,8 +77,8 @@ class Call(Message):
     kept: int
     messages: list[dict[str, Any]]
     tools: list[dict[str, Any]] | None = None
-    # The server's body; None when the step's time ran out first.
-    reply: dict[str, Any] | None
+    # The server's completion, or {"error": its words} for a prompt that it would not take.
+    reply: dict[str, Any]
     latency_ms: int
 
 
@@ -88,7 +94,7 @@ class Usage(Message):
 
     @classmethod
     def of(cls, calls: list[Call]) -> "Usage":
-        replies = [call.reply for call in calls if call.reply and "choices" in call.reply]
+        replies = [call.reply for call in calls if "choices" in call.reply]
         counts = [_table(reply, "usage") for reply in replies]
         cached = [_table(count, "prompt_tokens_details").get("cached_tokens") for count in counts]
         return cls(

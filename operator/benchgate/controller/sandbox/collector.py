@@ -22,8 +22,7 @@ from benchgate.wire.messages import Report
 
 _T = TypeVar("_T")
 
-# Each may hold a log of 32 MiB while it is graded.
-_AT_ONCE = 4
+_AT_ONCE = 8
 
 
 async def in_batches(work: Iterable[Awaitable[_T]], size: int) -> list[_T]:
@@ -54,6 +53,7 @@ class Collector:
         self._model = model
         self._journal = Journal(folder)
         self._nudged: set[str] = set()
+        self._worked_at = 0.0
         self.state = RunState(plan)
         for entry in self._journal.replay():
             self.state.apply(entry)
@@ -68,6 +68,8 @@ class Collector:
 
     async def collect(self, spec: BenchmarkRunSpec, interruption: Report | None = None) -> list[Settled]:
         """With an `interruption`, every try is over. Returns the tries that this call settled."""
+        if any(pod.get("status", {}).get("phase") == "Running" for pod in self.active()):
+            self._worked_at = time.time()
         found = await in_batches((self._settle(pod, spec, interruption) for pod in self.active()), _AT_ONCE)
         fresh = pending = [entry for entry in found if entry]
         while pending:
@@ -88,7 +90,7 @@ class Collector:
         self, pod: Object, spec: BenchmarkRunSpec, interruption: Report | None
     ) -> Settled | None:
         step, try_number = naming.step_of(pod)
-        diagnosis = diagnose(pod, spec.sandbox, time.time())
+        diagnosis = diagnose(pod, spec.sandbox, time.time(), self._worked_at)
         over = diagnosis.over
         if over and diagnosis.unless_claimed:
             over = (
@@ -118,8 +120,12 @@ class Collector:
         node = await self._context.node_labels(pod["spec"].get("nodeName"))
         site = Site(
             pod=pod["metadata"]["name"],
+            parallelism=spec.parallelism,
             task_image_digest=digest,
             instance_type=node.get("node.kubernetes.io/instance-type"),
             **(await self._model.hardware() if self._model and step.kind == "solve" else {}),
         )
-        return await asyncio.to_thread(settling.settle, self._folder, self._plan, step, try_number, end, site)
+        async with self._context.grading:
+            return await asyncio.to_thread(
+                settling.settle, self._folder, self._plan, step, try_number, end, site
+            )

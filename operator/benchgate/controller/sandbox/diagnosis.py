@@ -7,7 +7,7 @@ from datetime import datetime
 from benchgate.api.base import seconds
 from benchgate.api.run import Sandbox
 from benchgate.controller.kube import Object
-from benchgate.wire.messages import EXIT_TICKET_SPENT, OUTAGE_ALLOWANCE_S, Fault, Report, Severity
+from benchgate.wire.messages import EXIT_TICKET_SPENT, MAX_OVERRUN_S, Fault, Report, Severity
 
 # The kubelet's words for a pod that passed its own limit, as against a node that ran short.
 _OWN_DISK_USE = re.compile(
@@ -17,12 +17,13 @@ _HOPELESS_IMAGE = frozenset({"InvalidImageName", "ErrImageNeverPull"})
 _IMAGE_TROUBLE = _HOPELESS_IMAGE | {"ErrImagePull", "ImagePullBackOff"}
 _CONTAINER_TROUBLE = frozenset({"CreateContainerConfigError", "CreateContainerError"})
 
-# The kubelet retries a pull by itself, and registries throttle in bursts.
+# Other failed pulls, such as throttled ones, are left to the kubelet's own retries until startupTimeout.
+_IMAGE_REFUSED = re.compile(
+    r"not found|manifest unknown|denied|unauthorized|forbidden|no match for platform", re.I
+)
 _KUBELET_PATIENCE_S = 60
 # A container's end may be reported before the eviction that caused it.
 _CAUSE_PATIENCE_S = 30
-# The runner enforces the time-out. Past its two allowances for outages, it must be stuck.
-_STUCK_AFTER_S = 2 * OUTAGE_ALLOWANCE_S + 300
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,8 @@ def container_status(pod: Object, name: str) -> Object:
     return next((status for status in statuses if status["name"] == name), {})
 
 
-def diagnose(pod: Object, sandbox: Sandbox, now: float) -> Diagnosis:
+def diagnose(pod: Object, sandbox: Sandbox, now: float, run_worked_at: float = 0) -> Diagnosis:
+    """`run_worked_at` is when any pod of the run was last seen running."""
     if over := _stopped_from_outside(pod):
         return Diagnosis(over)
     runner, task = (container_status(pod, name).get("state", {}) for name in ("runner", "task"))
@@ -54,8 +56,8 @@ def diagnose(pod: Object, sandbox: Sandbox, now: float) -> Diagnosis:
             return Diagnosis(_runner_ended(ended))
         return Diagnosis()
     if "running" not in runner or not ({"running", "terminated"} & task.keys()):
-        return _starting(pod, sandbox, now)
-    longest = seconds(sandbox.startup_timeout) + seconds(sandbox.timeout) + _STUCK_AFTER_S
+        return _starting(pod, sandbox, now, run_worked_at)
+    longest = seconds(sandbox.startup_timeout) + seconds(sandbox.timeout) + MAX_OVERRUN_S
     if _age(pod["metadata"]["creationTimestamp"], now) > longest:
         return Diagnosis(
             fault("counted", "RunnerUnresponsive", "its runner has not reported; check its node")
@@ -85,7 +87,7 @@ def _runner_ended(ended: Object) -> Report:
     return fault("counted", "RunnerFailed", f"its runner ended without a report ({_cause(ended)})")
 
 
-def _starting(pod: Object, sandbox: Sandbox, now: float) -> Diagnosis:
+def _starting(pod: Object, sandbox: Sandbox, now: float, run_worked_at: float) -> Diagnosis:
     patience = seconds(sandbox.startup_timeout)
     waiting = ("PodStarting", "it is waiting for its node or its images")
     if (scheduled := _condition(pod, "PodScheduled")).get("status") == "False":
@@ -100,9 +102,14 @@ def _starting(pod: Object, sandbox: Sandbox, now: float) -> Diagnosis:
             waiting = ("ContainerNotCreated", f"its {container['name']} container: {_cause(stuck)}")
         else:
             continue
-        patience = 0 if stuck["reason"] in _HOPELESS_IMAGE else min(patience, _KUBELET_PATIENCE_S)
-    if _age(pod["metadata"]["creationTimestamp"], now) >= patience:
-        return Diagnosis(fault("counted", *waiting))
+        if stuck["reason"] in _HOPELESS_IMAGE:
+            patience = 0
+        elif stuck["reason"] in _CONTAINER_TROUBLE or _IMAGE_REFUSED.search(stuck.get("message", "")):
+            patience = min(patience, _KUBELET_PATIENCE_S)
+    if (age := _age(pod["metadata"]["creationTimestamp"], now)) >= patience:
+        # Queueing behind the run's own pods is no fault. The pod is replaced, since its ticket expires.
+        queued = waiting[0] == "PodUnschedulable" and run_worked_at > now - age
+        return Diagnosis(fault("interrupted" if queued else "counted", *waiting))
     return Diagnosis(waiting=waiting)
 
 

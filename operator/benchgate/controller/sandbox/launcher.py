@@ -41,7 +41,7 @@ class Launcher:
         kube, settings = self._context.kube, self._context.settings
         for secret in spec.sandbox.image_pull_secrets or []:
             await References(kube, self._run.namespace).usable("Secret", secret.name)
-        own = policy.manifest(self._run, settings)
+        own = policy.manifest(self._run.namespace, settings)
         policies = await kube.list("NetworkPolicy", self._run.namespace)
         if not any(found["metadata"]["name"] == own["metadata"]["name"] for found in policies):
             await kube.create(own)
@@ -59,7 +59,8 @@ class Launcher:
         address = await self._context.gateway_address()
         grant = await self._grant(spec, step, try_number, spent)
         ticket = self._context.shared_key.seal(grant, "ticket")
-        launch = pod.Launch(step, try_number, self._plan.problems[step.problem], ticket, address)
+        problem, runner_image = self._plan.problems[step.problem], self._plan.description.runner_image
+        launch = pod.Launch(step, try_number, problem, ticket, address, runner_image)
         created = await self._create(
             pod.manifest(self._run, spec.sandbox, launch, self._context.settings), spec
         )

@@ -33,6 +33,8 @@ class Launch:
     problem: PlannedProblem
     ticket: str
     gateway_address: str
+    # The run's own, so that an upgrade changes no agent in mid-run.
+    runner_image: str
 
 
 def pod_labels(run: RunRef, sandbox: Sandbox) -> dict[str, str]:
@@ -94,7 +96,7 @@ def _runner(launch: Launch, settings: Settings) -> Object:
     }
     return {
         "name": "runner",
-        "image": settings.images.runner,
+        "image": launch.runner_image,
         "imagePullPolicy": settings.images.pull_policy,
         "command": ["python", "-m", "benchgate.runner"],
         "env": [{"name": name, "value": value} for name, value in environment.items()],
@@ -115,8 +117,7 @@ def _task(launch: Launch, sandbox: Sandbox, settings: Settings) -> Object:
     return {
         "name": "task",
         "image": launch.problem.image,
-        # Official images are tagged `latest`, which would ask the registry for every pod.
-        "imagePullPolicy": "IfNotPresent",
+        "imagePullPolicy": settings.task_pull_policy,
         "command": ["bash", "-c", _TASK_LOOP, "benchgate", CHANNEL_FOLDER],
         "resources": _task_resources(settings.task_resources, sandbox.resources or Resources()),
         # Official scripts write to /etc and to the conda environment.
@@ -126,13 +127,10 @@ def _task(launch: Launch, sandbox: Sandbox, settings: Settings) -> Object:
 
 
 def _task_resources(default: Resources, chosen: Resources) -> Object:
-    requests = (default.requests or {}) | (chosen.requests or {})
-    limits = (default.limits or {}) | (chosen.limits or {})
-    # Where a default contradicts the run's own figure, the default gives way.
-    for name in requests.keys() & limits.keys():
-        if parse_quantity(requests[name]) > parse_quantity(limits[name]):
-            if name not in (chosen.requests or {}):
-                requests[name] = limits[name]
-            elif name not in (chosen.limits or {}):
-                limits[name] = requests[name]
-    return {"requests": requests, "limits": limits}
+    # As in a Pod, a limit alone is also the request: a node that ran short would be charged to the model.
+    requests = (default.requests or {}) | (chosen.limits or {}) | (chosen.requests or {})
+    roomy = {
+        name: max(limit, requests.get(name, 0), key=parse_quantity)
+        for name, limit in (default.limits or {}).items()
+    }
+    return {"requests": requests, "limits": roomy | (chosen.limits or {})}

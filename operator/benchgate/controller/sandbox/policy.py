@@ -1,30 +1,34 @@
 """The NetworkPolicy that leaves a sandbox pod one door, and the search for others that open more."""
 
+import rfc8785
+
 from benchgate.controller import naming
 from benchgate.controller.kube import Object
 from benchgate.controller.settings import Settings
-from benchgate.receipts.schema import RunRef
+from benchgate.digest import sha256
 
 
-def manifest(run: RunRef, settings: Settings) -> Object:
+def manifest(namespace: str, settings: Settings) -> Object:
+    """One for the namespace, owned by no run: else deleting a run could remove it before the pods."""
     gateway = {
         "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": settings.namespace}},
         "podSelector": {"matchLabels": settings.gateway.pod_labels},
+    }
+    spec: Object = {
+        "podSelector": {"matchLabels": {naming.ROLE_LABEL: "sandbox"}},
+        "policyTypes": ["Ingress", "Egress"],
+        "egress": [{"to": [gateway], "ports": [{"protocol": "TCP", "port": settings.gateway.port}]}],
     }
     return {
         "apiVersion": "networking.k8s.io/v1",
         "kind": "NetworkPolicy",
         "metadata": {
-            "name": naming.object_name(run, "sandbox"),
-            "namespace": run.namespace,
-            "labels": naming.labels(run, "sandbox"),
-            "ownerReferences": [naming.owner(run)],
+            # Named after its content, so that it never needs changing while pods rely on it.
+            "name": f"benchgate-sandbox-{sha256(rfc8785.dumps(spec))[-8:]}",
+            "namespace": namespace,
+            "labels": naming.MANAGED,
         },
-        "spec": {
-            "podSelector": {"matchLabels": naming.selector(run, "sandbox")},
-            "policyTypes": ["Ingress", "Egress"],
-            "egress": [{"to": [gateway], "ports": [{"protocol": "TCP", "port": settings.gateway.port}]}],
-        },
+        "spec": spec,
     }
 
 

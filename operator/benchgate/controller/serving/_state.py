@@ -44,7 +44,7 @@ def _why_absent(deployment: _Object, ended: list[_Object]) -> State:
     if failure.get("status") == "True":
         return State(
             False,
-            "ModelRejected",
+            "ModelPodRejected",
             f"Deployment {name} may not create its pod: {_brief(failure.get('message'))}; change "
             "model.serve.pod, or the namespace's quota or policy",
         )
@@ -99,7 +99,7 @@ def _faults(pod: str, container: _Object, *, fetching: bool) -> Iterator[State]:
     if waiting.get("reason") in _IMAGE_FAULTS:
         yield State(
             False,
-            "ModelImagePull",
+            "ModelImagePullFailed",
             f"pod {pod} cannot pull {container.get('image')}: {cause}; check the image's name, and "
             "model.serve.pod.imagePullSecrets",
         )

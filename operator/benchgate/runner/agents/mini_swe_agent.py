@@ -2,8 +2,9 @@
 
 import os
 import shlex
+from abc import ABC, abstractmethod
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, ClassVar
 
 import yaml
 
@@ -18,6 +19,7 @@ os.environ.update(MSWEA_SILENT_STARTUP="1", MSWEA_GLOBAL_CONFIG_DIR=os.path.dirn
 from minisweagent import package_dir
 from minisweagent.agents.default import DefaultAgent
 from minisweagent.exceptions import FormatError, Submitted
+from minisweagent.models.utils.actions_text import format_observation_messages, parse_regex_actions
 from minisweagent.models.utils.actions_toolcall import (
     BASH_TOOL,
     format_toolcall_observation_messages,
@@ -25,17 +27,27 @@ from minisweagent.models.utils.actions_toolcall import (
 )
 
 _Json = dict[str, Any]
+# The stock pattern, whose own module cannot be imported without litellm.
+_CODE_BLOCK = r"```mswea_bash_command\s*\n(.*?)\n```"
 _SUBMIT = b"COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"
 
 
 def solve(statement: str, workspace: Workspace, model: Model, orders: AgentOrders) -> Submission:
-    stock = yaml.safe_load((package_dir / "config/benchmarks/swebench.yaml").read_text())
-    environment = _Environment(workspace, stock["environment"])
+    standard = _stock("swebench")
+    stock, dialect = (
+        (standard, _ToolCalls) if orders.tool_calls else (_stock("swebench_backticks"), _CodeBlocks)
+    )
+    # Only the standard file has each command activate the image's conda environment.
+    environment = _Environment(workspace, standard["environment"])
     limits = {"step_limit": orders.max_steps, "cost_limit": orders.max_cost}
-    result = DefaultAgent(_Model(model, stock["model"]), environment, **stock["agent"] | limits).run(
+    result = DefaultAgent(dialect(model, stock["model"]), environment, **stock["agent"] | limits).run(
         statement
     )
     return Submission(environment.submitted, result["exit_status"])
+
+
+def _stock(name: str) -> Any:
+    return yaml.safe_load((package_dir / f"config/benchmarks/{name}.yaml").read_text())
 
 
 class _Part:
@@ -74,20 +86,28 @@ class _Environment(_Part):
         }
 
 
-class _Model(_Part):
+class _Model(_Part, ABC):
+    tools: ClassVar[list[_Json] | None] = None
+
     def __init__(self, model: Model, config: _Json) -> None:
         super().__init__(config)
         self._model = model
 
+    @abstractmethod
+    def _actions(self, message: _Json, **stock: Any) -> list[_Json]: ...
+
+    @abstractmethod
+    def _observations(self, actions: list[_Json], **stock: Any) -> list[_Json]: ...
+
     def query(self, messages: list[Any], **_: Any) -> _Json:
         before = self._model.cost or 0.0
-        choice = self._model.ask([_without_extra(message) for message in messages], [BASH_TOOL])
+        choice = self._model.ask([_without_extra(message) for message in messages], self.tools)
         cost = {"cost": (self._model.cost or 0.0) - before}
-        message = {key: value for key, value in choice["message"].items() if value is not None}
-        calls = message.get("tool_calls")
+        # Servers refuse their own nulls and empty lists when these are sent back.
+        message = {key: value for key, value in choice["message"].items() if value not in (None, [])}
         try:
-            actions = parse_toolcall_actions(
-                [_tool_call(call) for call in calls] if isinstance(calls, list) else [],
+            actions = self._actions(
+                message,
                 format_error_template=self.config["format_error_template"],
                 template_kwargs={"finish_reason": choice.get("finish_reason")},
             )
@@ -102,14 +122,35 @@ class _Model(_Part):
     def format_observation_messages(
         self, message: _Json, outputs: list[_Json], template_vars: _Json | None = None
     ) -> list[_Json]:
-        observations = format_toolcall_observation_messages(
-            actions=message["extra"]["actions"],
+        observations = self._observations(
+            message["extra"]["actions"],
             outputs=outputs,
             observation_template=self.config["observation_template"],
             template_vars=template_vars,
         )
         # `extra` would keep every command's whole output in memory.
         return [_without_extra(observation) for observation in observations]
+
+
+class _ToolCalls(_Model):
+    tools: ClassVar[list[_Json] | None] = [BASH_TOOL]
+
+    def _actions(self, message: _Json, **stock: Any) -> list[_Json]:
+        calls = message.get("tool_calls")
+        return parse_toolcall_actions(
+            list(map(_tool_call, calls)) if isinstance(calls, list) else [], **stock
+        )
+
+    def _observations(self, actions: list[_Json], **stock: Any) -> list[_Json]:
+        return format_toolcall_observation_messages(actions=actions, **stock)
+
+
+class _CodeBlocks(_Model):
+    def _actions(self, message: _Json, **stock: Any) -> list[_Json]:
+        return parse_regex_actions(str(message.get("content", "")), action_regex=_CODE_BLOCK, **stock)
+
+    def _observations(self, actions: list[_Json], **stock: Any) -> list[_Json]:
+        return format_observation_messages(**stock)
 
 
 def _without_extra(message: _Json) -> _Json:
