@@ -120,7 +120,7 @@ class RunRef(_Record):
 
 
 class EarlierRun(RunRef):
-    """A run of the same CID on the same suite. Its results are absent if it never finished or is unreadable."""
+    """A run of the same CID on the same suite. It has no results if unfinished or unreadable."""
 
     started_at: Timestamp
     uri: str
