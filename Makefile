@@ -24,7 +24,7 @@ check: venv ## Lint, types, import layers and unit tests; needs no cluster
 	$(BIN)/mypy
 	$(BIN)/mypy -p hack -p tests.standins
 	$(BIN)/lint-imports
-	$(BIN)/pytest -q $(UNIT_TESTS) -m "not slow"
+	$(BIN)/pytest -q $(UNIT_TESTS) -m "not slow" --numprocesses 3 --dist loadfile
 
 test: check ## All of check, then the slow tests and the cluster tests
 	$(BIN)/pytest -q $(UNIT_TESTS) -m slow

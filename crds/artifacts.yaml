@@ -98,7 +98,8 @@ spec:
                 properties:
                   callTimeout:
                     default: 10m
-                    description: A call with no answer by then counts as an outage of the server, and is sent again.
+                    description: A call with no answer by then is sent again. A second, on a server that is alive,
+                      is a time-out.
                     maxLength: 32
                     pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h))+$
                     type: string

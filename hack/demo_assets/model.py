@@ -9,6 +9,8 @@ from pathlib import Path
 from hack.cache import CACHE, BuildError, lock, say
 
 REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
+# The example pins the digest of what this commit converts to.
+REVISION = "12fd25f77366fa6b3b4b768ec3050bf629380bac"
 FILES = (
     "config.json",
     "generation_config.json",
@@ -24,7 +26,7 @@ GGUF = CACHE / "models/smollm2-gguf"
 
 
 def make_model() -> None:
-    source = repr((REPOSITORY, FILES))
+    source = repr((REPOSITORY, REVISION, FILES))
     with lock("demo-model"):
         _ensure(CHECKPOINT, source, _download)
         _ensure(GGUF, source + Path(__file__).with_name("convert.py").read_text(), _convert)
@@ -55,7 +57,7 @@ def _download(folder: Path) -> None:
     say(f"Downloading {REPOSITORY}")
     for name in FILES:
         try:
-            hf_hub_download(REPOSITORY, name, local_dir=folder)
+            hf_hub_download(REPOSITORY, name, revision=REVISION, local_dir=folder)
         except OSError as error:
             raise BuildError(f"cannot download {name} of {REPOSITORY}: {error}") from error
     shutil.rmtree(folder / ".cache")

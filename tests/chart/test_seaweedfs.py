@@ -15,6 +15,8 @@ from botocore.exceptions import ClientError
 from tests.chart.render import TRIAL, render, tool
 from tests.store.servers import KEYS, isolate
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def endpoint(tmp_path, monkeypatch):

@@ -83,3 +83,8 @@ def test_it_agrees_with_the_published_reports(grade, data):
             published = report["tests_status"][group]
             assert result[f"{group.lower()}_passed"] == published["success"], id_
             assert result[f"{group.lower()}_failed"] == published["failure"], id_
+
+
+def test_a_log_saved_as_utf16_is_read(grade):
+    _, out, _ = grade({"a-1": GOOD.decode().encode("utf-16")}, "-o", "json")
+    assert json.loads(out)["resolved_ids"] == ["a-1"]

@@ -48,8 +48,10 @@ def test_older_rows_have_a_digest_only_with_their_environments(check):
 
 
 def test_a_likely_mistake_is_a_warning(check):
-    status, _, err = check([row(patch="", eval_script="pytest")])
+    status, _, err = check([row(patch="", eval_script="pytest", image="a b", PASS_TO_PASS=[""])])
     assert status == 0
+    assert "`image` has a space" in err
+    assert "name is blank" in err
     assert "acme__shop-1: `patch` is empty" in err
     assert "does not mention `>>>>> Start Test Output`" in err
 

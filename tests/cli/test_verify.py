@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -64,6 +65,17 @@ def test_what_could_mislead_is_shown_beside_the_score(folder, verify):
     report = json.loads(verify("-o", "json")[1])
     assert [run["kScore"] for run in report["earlierRuns"]] == [None, 0.1]
     assert report["isolation"] == "not-enforced"
+
+
+def test_settings_that_can_raise_a_score_are_pointed_out(folder, verify):
+    run = description()
+    solved = next(each.attempts for each in problems() if all(one.score == 1 for one in each.attempts))
+    suite = run.suite.model_copy(update={"partial_credit": True, "source_problems": 500, "sample": None})
+    run = run.model_copy(update={"suite": suite, "sandbox": {"imageTemplate": "mine/{instance_id}"}})
+    save(folder, issue(run, [replace(problem, attempts=solved) for problem in problems()], ISSUER))
+    _, out, err = verify()
+    assert "chosen by id, of 500" in out
+    assert all(words in err for words in ("partial credit", "chosen by id", "mine/{instance_id}"))
 
 
 def test_changed_evidence_has_no_verdict_and_cannot_drive_the_terminal(folder, verify):

@@ -48,6 +48,8 @@ def test_it_explores_edits_and_resolves(team, server):
     assert calls[0]["messages"] == server.requests[0]["messages"]
     # The two identical patches shared one test pod.
     assert sorted(key.split("-")[0] for key in evidence.keys("work/claims/")) == ["solve", "solve", "test"]
+    assert evidence.verified["sourceProblems"] == 4
+    assert ["chosen by id" in warning for warning in evidence.verified["warnings"]] == [True]
     assert team.status("coder", "artifact")["verdict"] == "NoGate"
 
 

@@ -104,5 +104,10 @@ def test_another_egress_policy_stops_the_run_but_a_default_deny_does_not(team):
     assert "NetworkPolicy dns also allows" in team.stopped("NetworkPolicyNotEnforced")
 
     team.kubectl("delete", "networkpolicy", "dns")
+    # Nor does the fence of an earlier install, which is replaced.
+    managed = {"app.kubernetes.io/managed-by": "benchgate"}
+    team.apply(
+        "NetworkPolicy", "benchgate-sandbox-old", api, managed, spec={"podSelector": {}, "egress": dns}
+    )
     team.edit(retry={"token": "again"})
     assert team.completed().receipts["a"]["isolation"] == "enforced"

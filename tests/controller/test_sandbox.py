@@ -110,7 +110,7 @@ EVICTED = {"phase": "Failed", "reason": "Evicted", "runner": ended(143)}
     ("status", "verdict"),
     [
         ({}, None),
-        ({"age": 3 * 3600}, ("counted", "RunnerUnresponsive")),
+        ({"age": 4 * 3600}, ("counted", "RunnerUnresponsive")),
         ({"task": PULLING}, None),
         ({"task": THROTTLED, "age": 1700}, None),
         (UNSCHEDULED | {"age": 1800, "worked_at": 900}, ("interrupted", "PodUnschedulable")),

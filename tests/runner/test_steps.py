@@ -48,7 +48,7 @@ def test_a_patch_that_does_not_apply_runs_no_tests(run_step):
 
 
 def test_a_time_out_keeps_the_log_so_far(run_step):
-    report, outputs = run_step({"script": b"echo early; sleep 600"}, timeout_s=1.5)
+    report, outputs = run_step({"script": b"echo early; sleep 600"}, timeout_s=4)
     assert (report.ending, outputs["log"]) == ("timeout", b"early\n")
 
 
@@ -102,23 +102,30 @@ def test_an_agent_that_never_submits_leaves_no_patch(run_step, model, answer, li
 
 
 def test_the_clock_stops_while_the_model_is_down(run_step, model):
-    down = [Raw(429, headers={"Retry-After": 2.2}), Raw(503), Raw(200, '{"choices": [{"mess'), Raw(500)]
+    down = [Raw(429, headers={"Retry-After": 4.2}), Raw(503), Raw(200, '{"choices": [{"mess'), Raw(500)]
     model.answer = in_turn(*down, {"content": f"```diff\n{PATCH}```"})
-    report, outputs = run_step(STATEMENT, model, agent=agent("single-shot"), timeout_s=2)
+    report, outputs = run_step(STATEMENT, model, agent=agent("single-shot"), timeout_s=4)
     assert (report.ending, report.usage.calls, outputs["patch"]) == ("finished", 1, PATCH.encode())
 
 
 def test_a_slow_model_uses_up_the_steps_time_and_it_counts_as_latency(run_step, model):
-    model.answer = lambda _: time.sleep(1.5) or {"content": PATCH}
-    report, _ = run_step(STATEMENT, model, agent=agent("single-shot"), timeout_s=1.4)
+    model.answer = lambda _: time.sleep(4.1) or {"content": PATCH}
+    report, _ = run_step(STATEMENT, model, agent=agent("single-shot"), timeout_s=4)
     assert (report.ending, report.usage.calls) == ("timeout", 1)
-    assert report.usage.latency_ms >= 1500
+    assert report.usage.latency_ms >= 4100
 
 
 def test_a_hung_server_is_an_outage_and_not_the_models_time(run_step, model):
     model.answer = lambda _: time.sleep(9 if len(model.requests) == 1 else 0) or {"content": PATCH}
-    report, _ = run_step(STATEMENT, model, agent=agent("single-shot", call_timeout_s=1.6), timeout_s=1.5)
+    report, _ = run_step(STATEMENT, model, agent=agent("single-shot", call_timeout_s=4.1), timeout_s=4)
     assert (report.ending, report.usage.calls, len(model.requests)) == ("finished", 1, 2)
+
+
+def test_a_reply_that_never_ends_is_the_models_time_out(run_step, model):
+    model.answer = lambda request: time.sleep(0 if request.get("max_tokens") == 1 else 9) or {"content": ""}
+    report, _ = run_step(STATEMENT, model, agent=agent("single-shot", call_timeout_s=0.3))
+    assert (report.ending, report.usage.calls, len(model.requests)) == ("timeout", 1, 3)
+    assert report.usage.latency_ms >= 300
 
 
 def test_mini_swe_agent_can_do_without_tool_calls(run_step, model):

@@ -13,6 +13,8 @@ from benchgate.suites import grade, read_suite, script
 from benchgate.suites.swe_bench.parsers import BUILT_IN
 from tests.suites.builders import END, START, log, problem, row
 
+pytestmark = pytest.mark.slow
+
 LOGS = int(os.environ.get("BENCHGATE_FUZZ_LOGS", "200"))
 DISTINCT = ["pytest", "pytest_options", "pytest_v2", "matplotlib", "seaborn", "sympy", "django"]
 

@@ -8,6 +8,8 @@ from benchgate.weights.digest import digest_of
 from benchgate.weights.faults import Exit
 from tests.store.servers import KEYS, isolate, real_server
 
+pytestmark = pytest.mark.slow
+
 FILES = {"config.json": b"{}", "shards/model.safetensors": b"tensors"}
 
 

@@ -46,7 +46,7 @@ subjects:
   verbs: [get, list, watch]
 - apiGroups: [benchgate.dev]
   resources: [benchmarkruns/status, artifacts/status]
-  verbs: [update, patch]
+  verbs: [patch]
 - apiGroups: [""]
   resources: [pods]
   verbs: [create, get, list, watch, delete]
@@ -64,7 +64,7 @@ subjects:
   verbs: [create, delete]
 - apiGroups: [networking.k8s.io]
   resources: [networkpolicies]
-  verbs: [create, list, watch, delete]
+  verbs: [create, list, delete]
 {{- end -}}
 
 {{- define "benchgate.rules.nodes" -}}

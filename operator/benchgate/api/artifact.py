@@ -147,7 +147,7 @@ class Model(ApiModel):
     price: Price | None = None
     """Turns tokens into cost, for the status and for maxCost."""
     call_timeout: Duration = "10m"
-    """A call with no answer by then counts as an outage of the server, and is sent again."""
+    """A call with no answer by then is sent again. A second, on a server that is alive, is a time-out."""
 
 
 class Sampling(ApiModel):

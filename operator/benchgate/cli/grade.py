@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -88,7 +89,10 @@ def _grade_file(problem: Problem, path: Path) -> Grade:
     from benchgate import suites
 
     try:
-        return suites.grade(problem, path.read_bytes())
+        log = path.read_bytes()
+        if log.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # As PowerShell's `>` saves it.
+            log = log.decode("utf-16", errors="replace").encode()
+        return suites.grade(problem, log)
     except FileNotFoundError:
         # The harness leaves such a folder when the patch did not apply.
         return suites.Grade.unreadable(problem, f"the folder has no {_LOG}")

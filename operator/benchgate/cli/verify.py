@@ -43,7 +43,7 @@ def verify(
         _print_results(result.summary, result.predicate)
         for problem in problems:
             note(f"benchgate: {problem}")
-    for warning in _warnings(result.predicate):
+    for warning in _warnings(result.predicate) if result.ok else []:
         note(f"warning: {warning}")
     if problems:
         raise typer.Exit(1)
@@ -95,7 +95,26 @@ def _warnings(predicate: dict[str, Any]) -> list[str]:
         warnings.append("isolation was not enforced: the code under test may have reached the network")
     if predicate.get("subject") in ("gold", "empty"):
         warnings.append(f"this is the {predicate['subject']} control: it checks the suite, and no model")
+    if predicate["suite"].get("partial_credit"):
+        warnings.append("accuracy includes partial credit: it is not the share of problems resolved")
+    if _selection(predicate["suite"]) == "chosen by id":
+        warnings.append("the problems were chosen by id: the score does not speak for the whole suite")
+    if template := _image_template(predicate):
+        warnings.append(f"the suite's images were replaced by {template}; the receipts have their digests")
     return warnings
+
+
+def _selection(suite: dict[str, Any]) -> str | None:
+    if suite.get("sample"):
+        return "sampled"
+    if suite.get("source_problems") is None:
+        return None
+    return "all" if suite["source_problems"] == suite["problems"] + len(suite["excluded"]) else "chosen by id"
+
+
+def _image_template(predicate: dict[str, Any]) -> str | None:
+    sandbox = predicate.get("sandbox")
+    return sandbox.get("imageTemplate") if isinstance(sandbox, dict) else None
 
 
 def _document(result: "Verification") -> dict[str, Any]:
@@ -114,6 +133,10 @@ def _document(result: "Verification") -> dict[str, Any]:
         "outcomes": summary.outcomes,
         "count": summary.count,
         "excluded": predicate["suite"]["excluded"],
+        "sourceProblems": predicate["suite"].get("source_problems"),
+        "sample": predicate["suite"].get("sample"),
+        "partialCredit": predicate["suite"].get("partial_credit"),
+        "imageTemplate": _image_template(predicate),
         "reruns": predicate["reruns"],
         "merkleRoot": summary.merkle_root,
         "run": predicate["run"],
@@ -155,6 +178,7 @@ def _print_results(summary: "Summary", predicate: dict[str, Any]) -> None:
         ("Subject", predicate["artifact_cid"] or predicate.get("subject")),
         ("Suite", f"{suite.get('origin')} ({suite.get('digest')})"),
         ("Problems", f"{summary.count} ({len(suite['excluded'])} excluded), reruns {predicate['reruns']}"),
+        ("Selection", (how := _selection(suite)) and f"{how}, of {suite.get('source_problems')}"),
         ("Outcomes", _pairs(summary.outcomes)),
         ("K", f"{summary.k_score:g} of a possible {summary.k_score_ceiling:g}, with accuracy {accuracy:g}"),
         ("Components", _pairs(summary.components)),

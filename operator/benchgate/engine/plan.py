@@ -131,6 +131,7 @@ def _describe(inputs: Inputs, now: float) -> RunDescription:
             source_sha256=suite.source_sha256,
             environments_origin=suite.environments_origin,
             problems=len(suite.problems),
+            source_problems=len(suite.all_ids),
             partial_credit=spec.suite.partial_credit,
             sample=spec.suite.sample,
             excluded=suite.excluded,

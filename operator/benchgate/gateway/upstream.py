@@ -19,6 +19,8 @@ class Prompt(Message):
 
     messages: list[dict[str, Any]]
     tools: list[dict[str, Any]] | None = None
+    # Asks for one token, to learn whether the server is alive.
+    probe: bool = False
 
 
 def session() -> aiohttp.ClientSession:
@@ -38,6 +40,8 @@ def _socket(address: aiohttp.AddrInfoType) -> socket.socket:
 
 async def forward(http: aiohttp.ClientSession, model: ModelAccess, prompt: Prompt) -> web.Response:
     body = {"messages": prompt.messages, **({"tools": prompt.tools} if prompt.tools else {}), **model.pinned}
+    if prompt.probe:
+        body["max_tokens"] = 1
     headers = {"Authorization": f"Bearer {model.api_key}"} if model.api_key else {}
     base, mark, query = model.url.partition("?")
     url = f"{base.rstrip('/')}/chat/completions{mark}{query}"

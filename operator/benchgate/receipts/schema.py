@@ -142,6 +142,8 @@ class SuiteDescription(_Record):
     environments_origin: str | None = None
     problems: Annotated[Count, Field(ge=1)]
     """How many problems the run takes, after sampling and exclusions."""
+    source_problems: Count | None = None
+    """How many the source holds."""
     partial_credit: bool = False
     sample: Sample | None = None
     excluded: list[Exclusion] = []

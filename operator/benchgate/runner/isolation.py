@@ -1,4 +1,4 @@
-"""Proves that the pod's NetworkPolicy is enforced, since many clusters accept one and ignore it."""
+"""Proves that the pod's NetworkPolicy is enforced, which depends on the network plugin."""
 
 import errno
 import select

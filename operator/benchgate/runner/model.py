@@ -22,6 +22,7 @@ _UNFIT_PROMPTS: dict[Ending, str] = {
 }
 _DOWN = frozenset({408, 429, 502, 503, 504, 529})
 _BROKEN_REPLIES = 4
+_PROBE_S = 60
 # Leaves room under the gateway's limit for one more prompt and reply.
 _MAX_TRANSCRIPT_BYTES = 32 * 2**20
 
@@ -33,6 +34,7 @@ class Model:
         self._prompt: list[_Json] = []
         self._recorded_bytes = 0
         self.calls: list[Call] = []
+        gateway.clock.allow(orders.call_timeout_s)
 
     @property
     def cost(self) -> float | None:
@@ -45,22 +47,31 @@ class Model:
         if len(body) + self._recorded_bytes > _MAX_TRANSCRIPT_BYTES:
             raise EndedError("context_overflow")
         clock = self._gateway.clock
-        broken = 0
+        broken = unanswered = 0
         failures = itertools.count()
         while True:
             started = time.monotonic()
             clock.left()
             # Not cut off at the step's deadline: only an answer shows that the model was slow, and not hung.
             answer = self._gateway.send("POST", "/v1/chat/completions", body, self._orders.call_timeout_s)
+            model_ms = int(answer.headers.get(MODEL_TIME_HEADER, 0))
             if (reply := _completion(answer)) is not None:
-                self._record(messages, tools, reply, answer)
+                self._record(messages, tools, reply, model_ms)
                 clock.left()
                 choice: _Json = reply["choices"][0]
                 return choice
+            if (waited_s := time.monotonic() - started) >= self._orders.call_timeout_s:
+                # Once may be a stall. Twice, on a server that answers, is a reply that does not end.
+                unanswered += 1
+                if unanswered > 1 and self._server_answers():
+                    self._record(
+                        messages, tools, {"error": "no answer within callTimeout"}, round(waited_s * 1000)
+                    )
+                    raise EndedError("timeout")
             text = answer.body.decode(errors="replace")
             for ending, wording in _UNFIT_PROMPTS.items():
                 if answer.status in (400, 413, 422) and re.search(wording, text, re.IGNORECASE):
-                    self._record(messages, tools, {"error": text}, answer)
+                    self._record(messages, tools, {"error": text}, model_ms)
                     raise EndedError(ending)
             if answer.status not in _DOWN:
                 if 300 <= answer.status < 500:
@@ -71,8 +82,13 @@ class Model:
                         "ModelCallFailed", f"the model's server gave no completion: {answer.summary}"
                     )
             pause = max(backoff(next(failures)), _retry_after(answer))
-            down = f"the model stayed down, or its calls outlasted model.callTimeout: {answer.summary}"
-            clock.wait_out(started, pause, FaultError("ModelUnavailable", down))
+            clock.wait_out(
+                started, pause, FaultError("ModelUnavailable", f"the model stayed down: {answer.summary}")
+            )
+
+    def _server_answers(self) -> bool:
+        probe = pydantic_core.to_json({"messages": [{"role": "user", "content": "Say OK."}], "probe": True})
+        return self._gateway.send("POST", "/v1/chat/completions", probe, _PROBE_S).status in (200, 400)
 
     def _check_budget(self) -> None:
         budget, cost = self._orders.run_budget, self.cost
@@ -83,10 +99,9 @@ class Model:
         if cost >= budget:
             raise FaultError("MaxCostReached", "the run's maxCost was reached", "interrupted")
 
-    def _record(self, messages: list[_Json], tools: list[_Json] | None, reply: _Json, answer: Answer) -> None:
+    def _record(self, messages: list[_Json], tools: list[_Json] | None, reply: _Json, ms: int) -> None:
         same = itertools.takewhile(lambda pair: pair[0] == pair[1], zip(self._prompt, messages, strict=False))
         kept = sum(1 for _ in same)
-        ms = int(answer.headers.get(MODEL_TIME_HEADER, 0))
         call = Call(kept=kept, messages=messages[kept:], tools=tools, reply=reply, latency_ms=ms)
         self._prompt = list(messages)
         self._recorded_bytes += len(call.model_dump_json().encode())

@@ -28,6 +28,9 @@ class Clock:
         self._deadline = time.monotonic() + timeout_s
         self._allowance = outage_allowance_s
 
+    def allow(self, more_outage_s: float) -> None:
+        self._allowance += more_outage_s
+
     def left(self) -> float:
         left = self._deadline - time.monotonic()
         if left <= 0:

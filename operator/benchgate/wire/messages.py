@@ -11,8 +11,8 @@ MAX_BODY_BYTES = 64 * 2**20
 
 # How long, in all, one step waits for a model or gateway that is down before it gives up the try.
 OUTAGE_ALLOWANCE_S = 20 * 60
-# The most that a step can outlast its time-out: one last model call, and outages in work and in delivery.
-MAX_OVERRUN_S = 3600 + 2 * OUTAGE_ALLOWANCE_S + 300
+# The most that a step can outlast its time-out: two model calls, and outages in work and in delivery.
+MAX_OVERRUN_S = 2 * 3600 + 2 * OUTAGE_ALLOWANCE_S + 300
 
 # The runner's exit status when an earlier pod of the same name has used its ticket.
 EXIT_TICKET_SPENT = 75
@@ -77,7 +77,7 @@ class Call(Message):
     kept: int
     messages: list[dict[str, Any]]
     tools: list[dict[str, Any]] | None = None
-    # The server's completion, or {"error": its words} for a prompt that it would not take.
+    # The server's completion, or {"error": why} for a prompt that got none.
     reply: dict[str, Any]
     latency_ms: int
 

@@ -45,6 +45,9 @@ class Launcher:
         policies = await kube.list("NetworkPolicy", self._run.namespace)
         if not any(found["metadata"]["name"] == own["metadata"]["name"] for found in policies):
             await kube.create(own)
+        for outdated in [found for found in policies if policy.is_outdated(found, own)]:
+            await kube.delete("NetworkPolicy", self._run.namespace, outdated["metadata"]["name"])
+            policies.remove(outdated)
         openings = policy.openings(policies, own, pod.pod_labels(self._run, spec.sandbox))
         if openings and not settings.allowed.unenforced_network_policy:
             raise StopError(

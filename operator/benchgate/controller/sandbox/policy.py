@@ -7,6 +7,8 @@ from benchgate.controller.kube import Object
 from benchgate.controller.settings import Settings
 from benchgate.digest import sha256
 
+_PREFIX = "benchgate-sandbox-"
+
 
 def manifest(namespace: str, settings: Settings) -> Object:
     """One for the namespace, owned by no run: else deleting a run could remove it before the pods."""
@@ -24,12 +26,19 @@ def manifest(namespace: str, settings: Settings) -> Object:
         "kind": "NetworkPolicy",
         "metadata": {
             # Named after its content, so that it never needs changing while pods rely on it.
-            "name": f"benchgate-sandbox-{sha256(rfc8785.dumps(spec))[-8:]}",
+            "name": f"{_PREFIX}{sha256(rfc8785.dumps(spec))[-8:]}",
             "namespace": namespace,
             "labels": naming.MANAGED,
         },
         "spec": spec,
     }
+
+
+def is_outdated(found: Object, own: Object) -> bool:
+    """Left by an install whose gateway was elsewhere."""
+    meta = found["metadata"]
+    ours = meta["name"].startswith(_PREFIX) and meta.get("labels", {}).items() >= naming.MANAGED.items()
+    return bool(ours and meta["name"] != own["metadata"]["name"])
 
 
 def openings(policies: list[Object], own: Object, labels: dict[str, str]) -> list[str]:

@@ -60,6 +60,10 @@ def doubts(problem: Problem) -> list[str]:
     ]
     if not problem.patch:
         found.append("`patch` is empty, so the gold control cannot resolve it")
+    if len(problem.image.split()) != 1:
+        found.append("`image` has a space in it, so it runs only under `sandbox.imageTemplate`")
+    if not all(name.strip() for name in problem.fail_to_pass + problem.pass_to_pass):
+        found.append("a test's name is blank, so no log can show it passing")
     if not problem.problem_statement.strip():
         found.append("`problem_statement` is empty, so an agent has nothing to go on")
     return found
