@@ -3,10 +3,23 @@ import time
 
 import pytest
 
+from benchgate.receipts.schema import TestCounts
+from benchgate.scoring.attempt import swe_bench_score
 from benchgate.suites import grade, script
 from tests.suites.builders import END, START, log, problem
 
 PASSING = ("PASSED t.py::fixed", "PASSED t.py::kept")
+
+
+def score(result, partial_credit):
+    tests = TestCounts(
+        fail_to_pass_passed=len(result.fail_to_pass_passed),
+        fail_to_pass_total=len(result.fail_to_pass_passed + result.fail_to_pass_failed),
+        pass_to_pass_passed=len(result.pass_to_pass_passed),
+        pass_to_pass_total=len(result.pass_to_pass_passed + result.pass_to_pass_failed),
+    )
+    outcome = "resolved" if result.resolved else "unresolved"
+    return swe_bench_score(outcome, tests, partial_credit=partial_credit, patched=True)
 
 
 @pytest.mark.parametrize(
@@ -22,15 +35,15 @@ PASSING = ("PASSED t.py::fixed", "PASSED t.py::kept")
 )
 def test_which_statuses_resolve(fixed, kept, resolved):
     result = grade(problem(), log(f"{fixed} t.py::fixed", f"{kept} t.py::kept"))
-    assert (result.readable, result.resolved, result.score(False)) == (True, resolved, float(resolved))
+    assert (result.readable, result.resolved, score(result, False)) == (True, resolved, float(resolved))
 
 
 def test_partial_credit_needs_every_kept_test():
     task = problem(FAIL_TO_PASS=["a", "b", "c", "d"], PASS_TO_PASS=["kept"])
     result = grade(task, log("PASSED a", "FAILED b - boom", "PASSED kept"))
     assert (result.fail_to_pass_passed, result.fail_to_pass_failed) == (("a",), ("b", "c", "d"))
-    assert (result.score(True), result.score(False)) == (0.25, 0)
-    assert grade(task, log("PASSED a", "FAILED kept")).score(True) == 0
+    assert (score(result, True), score(result, False)) == (0.25, 0)
+    assert score(grade(task, log("PASSED a", "FAILED kept")), True) == 0
 
 
 @pytest.mark.parametrize(
@@ -46,7 +59,7 @@ def test_partial_credit_needs_every_kept_test():
 )
 def test_an_unreadable_log_scores_nothing_and_says_why(content, reason):
     result = grade(problem(), content)
-    assert (result.readable, result.resolved, result.score(True)) == (False, False, 0)
+    assert (result.readable, result.resolved, score(result, True)) == (False, False, 0)
     assert reason in result.unreadable_reason
     assert (result.fail_to_pass_failed, result.pass_to_pass_failed) == (("t.py::fixed",), ("t.py::kept",))
 

@@ -68,9 +68,9 @@ class Context:
         if name is None:
             return {}
         now = time.monotonic()
-        self._nodes = {node: entry for node, entry in self._nodes.items() if now - entry[0] < _NODE_CACHE_S}
-        if name in self._nodes:
+        if name in self._nodes and now - self._nodes[name][0] < _NODE_CACHE_S:
             return self._nodes[name][1]
+        self._nodes = {node: entry for node, entry in self._nodes.items() if now - entry[0] < _NODE_CACHE_S}
         try:
             node = await self.kube.get("Node", None, name)
         except RefusedError:

@@ -1,6 +1,5 @@
 """Joins the settled solve and test steps of a finished run into its attempts."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -45,7 +44,7 @@ def _attempt(plan: Plan, index: int, nonce: int, finished: Callable[[Step], Sett
     assert last.outcome is not None
     patch_sha = first.end.report.outputs.get("patch", problem.patch_sha)
     partial_credit = plan.description.suite.partial_credit
-    isolations = Counter(step.end.report.isolation for step in steps)
+    isolations = {step.end.report.isolation for step in steps} - {None}
     serve = plan.artifact.model.serve if plan.artifact else None
     return Attempt(
         nonce=nonce,
@@ -59,11 +58,7 @@ def _attempt(plan: Plan, index: int, nonce: int, finished: Callable[[Step], Sett
         lost_tries=sum(step.try_number for step in steps),
         task_image=problem.image,
         task_image_digest=last.site.task_image_digest,
-        isolation="not-enforced"
-        if isolations["not-enforced"]
-        else "enforced"
-        if isolations["enforced"]
-        else None,
+        isolation="not-enforced" if "not-enforced" in isolations else next(iter(isolations), None),
         runtime_class=plan.description.sandbox.get("runtimeClassName"),
         hardware=Hardware(
             cpu=last.end.report.cpu,

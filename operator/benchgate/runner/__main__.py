@@ -7,7 +7,7 @@ from benchgate.runner.gateway import Gateway, TicketSpentError
 from benchgate.runner.shell import Shell
 from benchgate.runner.steps import Step
 from benchgate.runner.stops import FaultError
-from benchgate.runner.workspace import WORKDIR, Workspace
+from benchgate.runner.workspace import Workspace
 from benchgate.wire.messages import CHANNEL_FOLDER, EXIT_TICKET_SPENT
 
 
@@ -15,11 +15,11 @@ def main() -> None:
     # A pod that is being removed reports nothing: only the operator can tell why it was.
     signal.signal(signal.SIGTERM, lambda *_: os._exit(128 + signal.SIGTERM))
     gateway = Gateway(os.environ["BENCHGATE_GATEWAY_HOST"], int(os.environ["BENCHGATE_GATEWAY_PORT"]))
-    shell = Shell(Path(os.environ.get("BENCHGATE_CHANNEL", CHANNEL_FOLDER)))
+    shell = Shell(Path(CHANNEL_FOLDER))
     shell.wait_until_ready()
     try:
         orders = gateway.claim(os.environ["BENCHGATE_TICKET"])
-        workspace = Workspace(shell, gateway.clock, os.environ.get("BENCHGATE_WORKDIR", WORKDIR))
+        workspace = Workspace(shell, gateway.clock)
         Step(gateway, workspace, orders).run(int(os.environ["BENCHGATE_PROBE_PORT"]))
     except TicketSpentError:
         sys.exit(EXIT_TICKET_SPENT)

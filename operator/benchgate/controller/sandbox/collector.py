@@ -92,12 +92,9 @@ class Collector:
         step, try_number = naming.step_of(pod)
         diagnosis = diagnose(pod, spec.sandbox, time.time(), self._worked_at)
         over = diagnosis.over
-        if over and diagnosis.unless_claimed:
-            over = (
-                None
-                if await asyncio.to_thread(self._folder.read, claim_key(step.key, try_number), Claim)
-                else over
-            )
+        if diagnosis.unless_claimed:
+            claim = await asyncio.to_thread(self._folder.read, claim_key(step.key, try_number), Claim)
+            over = None if claim else over
         over = over or interruption
         digest = image_digest(container_status(pod, "task"))
         # A quick step reports before the kubelet has named its image, which the receipt needs.

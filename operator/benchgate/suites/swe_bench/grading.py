@@ -66,15 +66,6 @@ class Grade:
     def resolved(self) -> bool:
         return self.readable and not (self.fail_to_pass_failed or self.pass_to_pass_failed)
 
-    def score(self, partial_credit: bool) -> float:
-        """For an attempt whose patch was applied. One without a patch scores 0, whatever its log says."""
-        if self.resolved:
-            return 1.0
-        if not partial_credit or not self.readable or self.pass_to_pass_failed:
-            return 0.0
-        passed = len(self.fail_to_pass_passed)
-        return passed / (passed + len(self.fail_to_pass_failed))
-
 
 def grade(problem: Problem, log: bytes) -> Grade:
     """`log` is all that `script(problem)` wrote, with stderr merged into stdout."""
