@@ -1,4 +1,5 @@
 import json
+import math
 from functools import cache
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from benchgate.receipts import Issuer, PublicKey, canonical, issue, signatures
+from benchgate.receipts.comparing import differences
 from benchgate.receipts.verify import verify
 from benchgate.scoring.kscore import k_score, rounded
 from tests.receipts.builders import (
@@ -191,6 +193,12 @@ def test_a_signed_manifest_must_add_up(change, message):
     statement = statement_of(GOOD)
     statement["predicate"] |= change
     assert message in faults(*resign(statement, receipts_of(GOOD)))
+
+
+@pytest.mark.parametrize("claim", [math.inf, [1, -math.inf], {"total": math.inf}])
+def test_a_claim_that_is_not_json_never_holds(claim):
+    (fault,) = differences({"cost": claim}, {"cost": json.loads(json.dumps(claim))}, "the receipts give")
+    assert fault.startswith("cost")
 
 
 def test_a_receipt_has_one_spelling():

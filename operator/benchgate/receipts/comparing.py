@@ -1,6 +1,7 @@
 """Compares what evidence states with what follows from it."""
 
 import json
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -9,6 +10,7 @@ from benchgate.receipts import canonical
 from benchgate.receipts.claims import STATEMENT_TYPE
 
 _PLAIN = {str, int, float, type(None)}
+_NOT_JSON = {math.inf, -math.inf}
 
 
 def check_type(statement: Mapping[str, Any], predicate_type: str) -> None:
@@ -65,12 +67,10 @@ def _same(left: Any, right: Any) -> bool:
         # Python's equality is JSON's for these, and far quicker than spelling both.
         kind = type(left)
         if kind is dict and type(right) is dict:
-            kinds = {*map(type, left.values()), *map(type, right.values())}
-        elif kind is list:
-            kinds = {*map(type, left), *map(type, right)}
+            values = (*left.values(), *right.values())
         else:
-            kinds = {kind, type(right)}
-        if kinds <= _PLAIN:
+            values = (*left, *right) if kind is list else (left, right)
+        if _PLAIN.issuperset(map(type, values)) and _NOT_JSON.isdisjoint(values):
             return True
     try:
         return canonical.dumps(left) == canonical.dumps(right)
