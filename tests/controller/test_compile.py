@@ -13,6 +13,7 @@ from benchgate.controller import preparing
 from benchgate.controller.compile import fingerprint, resolving
 from benchgate.controller.execution import RESUME_HINT
 from benchgate.controller.halts import WaitError
+from benchgate.controller.queueing import QUEUE_LABEL
 from benchgate.receipts import Issuer
 from tests.cluster.team import condition
 from tests.controller.compile_world import CRITICAL, World, entry, model
@@ -47,6 +48,14 @@ def test_a_pass_is_listed_before_it_is_ready(world):
         ("GatePassed", {"coder": [status["cid"]]}),
     ]
     assert world.api.events == ["Resolving", "Pending", "GatePassed"]
+
+
+def test_a_run_joins_its_artifacts_queue_and_a_new_queue_starts_no_run(world):
+    world.passing()
+    world.api.objects["Artifact", "coder"]["metadata"]["labels"][QUEUE_LABEL] = "team-a"
+    assert world.look()["verdict"] == "Passed"
+    world.edit(model=model(2))
+    assert [run["metadata"]["labels"].get(QUEUE_LABEL) for run in world.runs] == [None, "team-a"]
 
 
 def test_thresholds_and_restarts_need_no_run_and_no_download(world, no_downloads):
