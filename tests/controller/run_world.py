@@ -209,6 +209,10 @@ class World:
             "containerStatuses": [each | ended for each in running(pod)["containerStatuses"]],
         }
 
+    def nudge(self, step_key):
+        for reconciler in self._reconcilers.values():
+            reconciler.nudge(step_key)
+
     def grant(self, pod):
         (runner,) = (each for each in pod["spec"]["containers"] if each["name"] == "runner")
         (ticket,) = (each["value"] for each in runner["env"] if "TICKET" in each["name"])

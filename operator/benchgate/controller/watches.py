@@ -42,6 +42,9 @@ class Watches:
             def build(self, **_: Any) -> kopf.BodyEssence:
                 return {}
 
+            def fetch(self, **_: Any) -> None:
+                return None
+
         registry = kopf.OperatorRegistry()
         kopf.on.login(registry=registry)(kopf.login_with_service_account)
         kopf.on.event(GROUP, VERSION, "benchmarkruns", registry=registry)(self._on_run)

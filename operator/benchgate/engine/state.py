@@ -107,6 +107,9 @@ class RunState:
         """
         return dict(sorted(self._reviewed.get(step, {}).items()))
 
+    def is_unfinished(self, step: Step) -> bool:
+        return step in self._todo.get(step.kind, ())
+
     def next_try(self, step: Step) -> int:
         return self._tries[step]
 

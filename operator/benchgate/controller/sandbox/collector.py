@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Iterable, Mapping
+from contextlib import suppress
 from typing import TypeVar
 
 from benchgate.api.base import seconds
@@ -17,7 +18,7 @@ from benchgate.engine import settling
 from benchgate.engine.journal import Journal
 from benchgate.engine.plan import ROLES, Plan, Role
 from benchgate.engine.state import RunState
-from benchgate.engine.steps import Settled, Site
+from benchgate.engine.steps import Settled, Site, Step
 from benchgate.wire.folder import Claim, End, Folder, claim_key
 from benchgate.wire.messages import Report
 
@@ -53,7 +54,7 @@ class Collector:
         self._pods = pods
         self._models = models
         self._journal = Journal(folder)
-        self._nudged: set[str] = set()
+        self._nudged: set[Step] = set()
         self._worked_at = 0.0
         self.state = RunState(plan)
         for entry in self._journal.replay():
@@ -64,8 +65,10 @@ class Collector:
         return [pod for pod in self._pods.of(*naming.WORKERS) if not self._is_settled(pod)]
 
     def nudge(self, step_key: str) -> None:
-        if any(naming.step_of(pod)[0].key == step_key for pod in self.active()):
-            self._nudged.add(step_key)
+        # Anyone may nudge, so what is kept must be bounded.
+        with suppress(ValueError):
+            if self.state.is_unfinished(step := Step.parse(step_key)):
+                self._nudged.add(step)
 
     async def collect(self, spec: BenchmarkRunSpec, interruption: Report | None = None) -> list[Settled]:
         """With an `interruption`, every try is over. Returns the tries that this call settled."""
@@ -82,7 +85,7 @@ class Collector:
         while pending:
             for entry in await asyncio.to_thread(self._journal.append, pending):
                 self.state.apply(entry)
-                self._nudged.discard(entry.step.key)
+                self._nudged.discard(entry.step)
             pending = [entry for entry in pending if entry.try_number >= self.state.next_try(entry.step)]
         await in_batches(
             (self._pods.remove(pod) for pod in self._pods.of(*naming.WORKERS) if self._is_settled(pod)), 16
@@ -105,14 +108,14 @@ class Collector:
         over = over or interruption
         digest = image_digest(container_status(pod, "base" if step.kind == "time" else "task"))
         # A quick step reports before the kubelet has named its image, which the receipt needs.
-        if not over and not (step.key in self._nudged and (digest or not step.runs_foreign_code)):
+        if not over and not (step in self._nudged and (digest or not step.runs_foreign_code)):
             return None
         end = await asyncio.to_thread(settling.reported_end, self._folder, step, try_number)
         if end is None and over:
             imposed = End(report=over, retry_token=spec.retry.token, at=time.time())
             end = await asyncio.to_thread(settling.impose_end, self._folder, step, try_number, imposed)
         if end is None:
-            self._nudged.discard(step.key)
+            self._nudged.discard(step)
             return None
         lost = end.report.fault
         model = self._models[ROLES[step.kind]] if step.kind in ROLES else None
