@@ -1,13 +1,19 @@
 """Exactly once, in the store."""
 
 import json
+import time
+from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import pytest
 
 from benchgate.engine import history, journal, settling
 from benchgate.engine.closing import close
+from benchgate.engine.orders import step_inputs
+from benchgate.errors import UnavailableError
 from benchgate.receipts import Issuer
 from benchgate.receipts.verify import verify
+from benchgate.store.directory import DirectoryStore
 from benchgate.wire.folder import End, TamperedError, calls_prefix, end_key
 from benchgate.wire.messages import Call, Report
 from tests.engine.builders import HALF, PASSING, Run
@@ -36,6 +42,32 @@ def test_a_restart_reads_checkpoints_and_reaches_the_same_state(tmp_path, monkey
 
     run.restart()
     assert (run.due("solve"), run.due("test"), run.state.cost) == before
+
+
+def test_reruns_that_start_together_write_their_statement_once(tmp_path, monkeypatch):
+    run, written, put = Run(tmp_path, problems=["a"], reruns=8), [], DirectoryStore.put
+
+    def slowly(store, key, body):
+        written.append(key)
+        time.sleep(0.05)
+        return put(store, key, body)
+
+    def statement(step):
+        return run.folder.blob(step_inputs(run.folder, run.plan, step)["statement"])
+
+    monkeypatch.setattr(DirectoryStore, "put", slowly)
+    with ThreadPoolExecutor(8) as pool:
+        statements = list(pool.map(statement, run.due("solve")))
+    assert (len(statements), len(set(statements)), len(written)) == (8, 1, 1)
+
+
+def test_a_shared_blob_that_could_not_be_written_is_written_next_time(tmp_path, monkeypatch):
+    folder = Run(tmp_path).folder
+    with monkeypatch.context() as broken:
+        broken.setattr(DirectoryStore, "put", Mock(side_effect=UnavailableError("down")))
+        with pytest.raises(UnavailableError):
+            folder.put_shared(b"text")
+    assert folder.blob(folder.put_shared(b"text")) == b"text"
 
 
 def test_two_operators_see_one_history(tmp_path):

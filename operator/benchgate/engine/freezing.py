@@ -46,7 +46,7 @@ def freeze(
 def _plan_problem(
     folder: Folder, inputs: Inputs, problem: Problem | speedup.Problem | Item
 ) -> PlannedProblem:
-    input_sha = folder.put_blob(problem.canonical())
+    input_sha = folder.put_shared(problem.canonical())
     if isinstance(problem, Item):
         return PlannedProblem(id=problem.instance_id, input_sha=input_sha, image="")
     planned = PlannedProblem(id=problem.instance_id, input_sha=input_sha, image=inputs.image_of(problem))

@@ -32,8 +32,8 @@ class Journal:
         with ThreadPoolExecutor(_READ_AHEAD) as pool:
             for first in range(0, checkpoints, _READ_AHEAD):
                 keys = map(_checkpoint_key, range(first, min(first + _READ_AHEAD, checkpoints)))
-                for block in pool.map(lambda key: self._folder.require(key, _Page), keys):
-                    yield from block.entries
+                for block in pool.map(self._folder.unparsed, keys):
+                    yield from _Page.model_validate_json(block).entries
         self._pages = checkpoints * PAGES_PER_CHECKPOINT
         self._since_checkpoint = []
         for number in itertools.count(self._pages):

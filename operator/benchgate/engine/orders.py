@@ -30,7 +30,7 @@ def step_inputs(folder: Folder, plan: Plan, step: Step) -> dict[str, str]:
         return {"targets": folder.put_blob(json.dumps(targets).encode()), **sboms}
     texts = speedups.texts(folder, plan, step) if plan.timing else _swe_bench_texts(folder, plan, step)
     patch = {"patch": step.patch_sha} if step.kind != "solve" and step.patch_sha else {}
-    return {name: folder.put_blob(text.encode()) for name, text in texts.items()} | patch
+    return {name: folder.put_shared(text.encode()) for name, text in texts.items()} | patch
 
 
 def _swe_bench_texts(folder: Folder, plan: Plan, step: Step) -> dict[str, str]:

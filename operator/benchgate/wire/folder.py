@@ -2,8 +2,10 @@
 
 import hmac
 import logging
+import threading
 from collections.abc import Iterator
 from typing import TypeVar
+from weakref import WeakValueDictionary
 
 from pydantic import BaseModel
 
@@ -16,7 +18,8 @@ from benchgate.wire.sealing import SharedKey
 _log = logging.getLogger(__name__)
 R = TypeVar("R", bound=BaseModel)
 # One for all runs, so that their number does not raise the operator's memory.
-_rows = Recent(16 * 2**20)
+_stored = Recent(16 * 2**20)
+_writing: "WeakValueDictionary[str, threading.Lock]" = WeakValueDictionary()
 
 
 class TamperedError(Exception):
@@ -69,6 +72,20 @@ class Folder:
         return (key.removeprefix(self.prefix) for key in self._store.keys(self.prefix + prefix))
 
     def read(self, key: str, kind: type[R]) -> R | None:
+        body = self._authentic(key)
+        return None if body is None else kind.model_validate_json(body)
+
+    def require(self, key: str, kind: type[R]) -> R:
+        return kind.model_validate_json(self.unparsed(key))
+
+    def unparsed(self, key: str) -> bytes:
+        """A record that must exist, in a fraction of the memory."""
+        body = self._authentic(key)
+        if body is None:
+            raise TamperedError(f"{self.uri(key)} was written and is now missing")
+        return body
+
+    def _authentic(self, key: str) -> bytes | None:
         stored = self._store.get(self.prefix + key)
         if stored is None:
             return None
@@ -77,13 +94,7 @@ class Folder:
             raise TamperedError(
                 f"{self.uri(key)} has a wrong MAC: it was altered, or the gateway key changed"
             )
-        return kind.model_validate_json(body)
-
-    def require(self, key: str, kind: type[R]) -> R:
-        record = self.read(key, kind)
-        if record is None:
-            raise TamperedError(f"{self.uri(key)} was written and is now missing")
-        return record
+        return body
 
     def write(self, key: str, record: R) -> R:
         """Returns the record that the key holds afterwards: this one, or the one that got there first."""
@@ -107,11 +118,20 @@ class Folder:
             raise TamperedError(f"{self.uri(_blob_key(digest))} is missing, or does not match its hash")
         return data
 
+    def put_shared(self, data: bytes) -> str:
+        """A blob that many steps need. It is written once, since a store stalls writes that race."""
+        key = self.uri(_blob_key(digest := sha256(data)))
+        with _writing.setdefault(key, threading.Lock()):
+            if _stored.get(key) is None:
+                self.put_blob(data)
+                _stored.put(key, data)
+        return digest
+
     def row(self, digest: str) -> bytes:
         """A suite's row, which the launch and the settling of each of its steps read."""
         key = self.uri(_blob_key(digest))
-        if (data := _rows.get(key)) is None:
-            _rows.put(key, data := self.blob(digest))
+        if (data := _stored.get(key)) is None:
+            _stored.put(key, data := self.blob(digest))
         return data
 
     def publish(self, name: str, data: bytes) -> None:
