@@ -26,6 +26,8 @@ class Host:
         self._wanted_engine = wanted_engine
         self._engine: Engine | None = None
         self._finding = asyncio.Lock()
+        self._storage: str | None = None
+        self._asking = asyncio.Lock()
         self._pulling = asyncio.Semaphore(2)
         self._ids: dict[str, str] = {}
 
@@ -68,6 +70,18 @@ class Host:
                     )
             self._ids.setdefault(name, found)
         return self._ids[name]
+
+    async def free_bytes(self) -> int | None:
+        """On the disk that containers write to. Docker does not say which that is for every storage."""
+        if (await self.engine()).name != "podman":
+            return None
+        async with self._asking:
+            if self._storage is None:
+                self._storage = (await self.call("info", "--format={{.Store.GraphRoot}}")).cause
+        try:
+            return shutil.disk_usage(self._storage).free
+        except OSError:
+            return None
 
     def container_name(self) -> str:
         return f"benchgate-{self.owner[:8]}-{secrets.token_hex(4)}"

@@ -85,7 +85,10 @@ class Node:
         """The limits that the engine can set. The first caller's image, which has bash, tries it."""
         async with self._trying:
             if self._settable is None:
-                self._settable = await settable_limits(self._host, image)
+                # The engine is slow to name its storage, which the first pod would wait for.
+                self._settable, _ = await asyncio.gather(
+                    settable_limits(self._host, image), self._host.free_bytes()
+                )
         return self._settable
 
     def _ended(self, uid: str) -> None:

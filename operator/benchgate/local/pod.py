@@ -59,6 +59,7 @@ async def run_pod(kube: Kube, host: Host, pod: Object, settable: Collection[str]
     for task in tasks:
         status.identify(task["name"], await host.image_id(task["image"]))
     names = {task["name"]: host.container_name() for task in tasks}
+    free = await host.free_bytes() if tasks else None
     with host.scratch() as root:
         folders = make_volumes(root, runner)
 
@@ -73,9 +74,8 @@ async def run_pod(kube: Kube, host: Host, pod: Object, settable: Collection[str]
 
         async def limit_disk(task: Object) -> None:
             if limit := task["resources"].get("limits", {}).get("ephemeral-storage"):
-                await until_over(
-                    host, names[task["name"]], int(parse_quantity(limit)), is_timed=len(tasks) > 1
-                )
+                limit_bytes = int(parse_quantity(limit))
+                await until_over(host, names[task["name"]], limit_bytes, free, is_timed=len(tasks) > 1)
                 # The controller then ends the try, and deletes the pod.
                 await status.evict(task["name"])
 
