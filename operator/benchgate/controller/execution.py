@@ -19,7 +19,7 @@ from benchgate.controller.sandbox.diagnosis import diagnose, fault
 from benchgate.controller.sandbox.launcher import Launcher
 from benchgate.controller.sandbox.pod import additions
 from benchgate.controller.scanned import ScannedImages
-from benchgate.engine import history
+from benchgate.engine import history, rows
 from benchgate.engine.closing import cannot_pass
 from benchgate.engine.orders import calls_at_once
 from benchgate.engine.plan import ROLES, Plan, Role
@@ -34,6 +34,7 @@ _BROKEN_TASK_HINT = "If the task is at fault, a new run needs it in suite.exclud
 _LAUNCHES_AT_ONCE = 8
 # A large parallelism is reached over several passes, so that results are not kept waiting.
 _LAUNCHES_PER_PASS = 64
+_UNPACKED_PER_PASS = 100
 # Looking ahead reads the whole journal, so it rests this many times as long as it took.
 _OUTLOOK_REST = 10
 # A turn comes as the other runs' steps end, and each of those may last hours.
@@ -65,6 +66,7 @@ class Execution:
         }
         self._launcher = Launcher(context, folder, plan, pods, self._models, scanned)
         self._collector = Collector(context, folder, plan, pods, self._models)
+        self._packed = rows.only_packed(folder, plan)
         self._outlook = (-1, 0.0)
         # Why the last pass started fewer pods than were due, if any is at work.
         self._held_back: WaitError | None = None
@@ -121,6 +123,7 @@ class Execution:
             if kind := self.state.calling(role):
                 await model.require()
                 await self._start_calling(spec, kind, model)
+        await self._unpack_some()
 
     def leave(self) -> None:
         """Gives up the run's share of its endpoints and of the cap on pods."""
@@ -190,6 +193,13 @@ class Execution:
         lost = await asyncio.to_thread(cannot_pass, self._folder, self.plan, time.time())
         self._outlook = (self.state.settled, started + (time.monotonic() - started) * _OUTLOOK_REST)
         return lost
+
+    async def _unpack_some(self) -> None:
+        """Only while every pod is under way, so that none waits for it. Closing does the rest."""
+        phases = {pod.get("status", {}).get("phase") for pod in self._collector.active()}
+        if self._packed and phases == {"Running"}:
+            await asyncio.to_thread(rows.unpack, self._folder, self.plan, self._packed[:_UNPACKED_PER_PASS])
+            del self._packed[:_UNPACKED_PER_PASS]
 
     def _note(self, settled: list[Settled]) -> None:
         for entry in settled:

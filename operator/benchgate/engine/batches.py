@@ -3,11 +3,11 @@
 import itertools
 import json
 from collections.abc import Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from benchgate.compliance.inspection import Material, inspect
 from benchgate.digest import sha256
+from benchgate.engine import rows
 from benchgate.engine.plan import ROLES, Plan
 from benchgate.engine.steps import Answered, Step
 from benchgate.receipts.schema import Agreement, Outcome
@@ -191,11 +191,7 @@ def _items(folder: Folder, plan: Plan, positions: Iterable[int]) -> list[prompts
 
 
 def _rows(folder: Folder, plan: Plan, positions: Iterable[int]) -> list[bytes]:
-    digests = [plan.problems[plan.attempt_at(position)[0]].input_sha for position in positions]
-    distinct = list(dict.fromkeys(digests))
-    with ThreadPoolExecutor(8) as pool:
-        rows = dict(zip(distinct, pool.map(folder.row, distinct), strict=True))
-    return [rows[digest] for digest in digests]
+    return rows.read(folder, plan, [plan.attempt_at(position)[0] for position in positions])
 
 
 def _expect(calls: list[Call], count: int, step: Step) -> None:

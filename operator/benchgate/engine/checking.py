@@ -58,7 +58,7 @@ class Checking:
     def __init__(self, folder: Folder, plan: Plan, step: Step, handed: Mapping[int, str]) -> None:
         self._folder, self._plan, self._step, self._handed = folder, plan, step, handed
         kind = speedup.Problem if plan.timing else swe_bench.Problem
-        self._problem: AnyProblem = kind.from_canonical(folder.row(plan.problems[step.problem].input_sha))
+        self._problem: AnyProblem = kind.from_canonical(folder.shared(plan.problems[step.problem].input_sha))
         self._gold = self._problem.patch.encode(errors="replace")
         self._is_trusted = step.patch_sha in (None, sha256(self._gold))
         self._partial_credit = plan.description.suite.partial_credit

@@ -1,6 +1,6 @@
 """Signs a finished run's evidence, once, however often it is asked to."""
 
-from benchgate.engine import history
+from benchgate.engine import history, rows
 from benchgate.engine.attempts import Attempts
 from benchgate.engine.journal import Journal
 from benchgate.engine.plan import Plan, timestamp
@@ -44,6 +44,7 @@ def close(folder: Folder, plan: Plan, issuer: Issuer, now: float, *, partial: bo
 
 
 def _sign(folder: Folder, plan: Plan, issuer: Issuer, now: float, partial: bool) -> Closing:
+    rows.unpack(folder, plan, rows.only_packed(folder, plan))
     description = plan.description.model_copy(
         update={"finished_at": timestamp(now), "earlier_runs": history.other_runs(folder, plan)}
     )

@@ -7,8 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from benchgate import __version__
 from benchgate.api.cid import content_id
 from benchgate.compliance.packs import needs_canary
+from benchgate.digest import sha256
 from benchgate.engine.inputs import Inputs, compile_key, will_scan
 from benchgate.engine.plan import PLAN_KEY, Plan, PlannedProblem, timestamp
+from benchgate.engine.rows import pack
 from benchgate.receipts.schema import (
     AuditDescription,
     BaselineDescription,
@@ -33,20 +35,26 @@ def freeze(
     now: float,
     baseline_for: Callable[[list[PlannedProblem]], BaselineDescription | None] = lambda _: None,
 ) -> Plan:
-    """Stores each row as its own blob, and then the plan. An earlier plan wins."""
+    """Stores the rows, and then the plan. An earlier plan wins."""
     description = _describe(folder, run, inputs, now)
+    rows = inputs.suite.problems
+    pack_sha = pack(folder, rows)
+
+    def planned(index: int) -> PlannedProblem:
+        row = rows[index]
+        input_sha = (sha256 if pack_sha else folder.put_shared)(row.canonical())
+        return _plan_problem(folder, inputs, row, input_sha)
+
     with ThreadPoolExecutor(8) as pool:
         # By number, since `map` would make all of a large suite's problems at once.
-        rows = inputs.suite.problems
-        problems = list(pool.map(lambda n: _plan_problem(folder, inputs, rows[n]), range(len(rows))))
+        problems = list(pool.map(planned, range(len(rows))))
     description = description.model_copy(update={"baseline": baseline_for(problems)})
-    return folder.write(PLAN_KEY, Plan(description=description, problems=problems))
+    return folder.write(PLAN_KEY, Plan(description=description, problems=problems, pack_sha=pack_sha))
 
 
 def _plan_problem(
-    folder: Folder, inputs: Inputs, problem: Problem | speedup.Problem | Item
+    folder: Folder, inputs: Inputs, problem: Problem | speedup.Problem | Item, input_sha: str
 ) -> PlannedProblem:
-    input_sha = folder.put_shared(problem.canonical())
     if isinstance(problem, Item):
         return PlannedProblem(id=problem.instance_id, input_sha=input_sha, image="")
     planned = PlannedProblem(id=problem.instance_id, input_sha=input_sha, image=inputs.image_of(problem))
@@ -97,7 +105,7 @@ def _describe(folder: Folder, run: RunRef, inputs: Inputs, now: float) -> RunDes
         latency_budget_ms=inputs.latency_budget_ms,
         verifier_sample_rate=verifier.sample_rate if verifier else None,
         compliance=ComplianceDescription(
-            packs=[pack.document() for pack in inputs.packs],
+            packs=[each.document() for each in inputs.packs],
             canary=secrets.token_hex(20) if needs_canary(inputs.packs) else None,
         ),
         audit=_audit(folder, inputs),

@@ -34,7 +34,7 @@ def step_inputs(folder: Folder, plan: Plan, step: Step) -> dict[str, str]:
 
 
 def _swe_bench_texts(folder: Folder, plan: Plan, step: Step) -> dict[str, str]:
-    problem = Problem.from_canonical(folder.row(plan.problems[step.problem].input_sha))
+    problem = Problem.from_canonical(folder.shared(plan.problems[step.problem].input_sha))
     return {"statement": problem.problem_statement} if step.kind == "solve" else {"script": script(problem)}
 
 

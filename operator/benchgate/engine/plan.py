@@ -45,6 +45,8 @@ class Plan(Message):
     # Its `finished_at` and `earlier_runs` are set at closing.
     description: RunDescription
     problems: list[PlannedProblem]
+    # The blob that holds all of the rows, a line each. Without one, each row's own blob is stored.
+    pack_sha: str | None = None
 
     @cached_property
     def artifact(self) -> ArtifactSpec | None:

@@ -106,7 +106,7 @@ def _swe_bench_findings(
         return {"outcome": ending}
     if step.kind == "solve":
         return {} if "patch" in outputs else {"outcome": "empty_patch"}
-    row = folder.row(plan.problems[step.problem].input_sha)
+    row = folder.shared(plan.problems[step.problem].input_sha)
     return swe_bench_grade(Problem.from_canonical(row), outputs["log"])
 
 

@@ -85,4 +85,4 @@ def _tested(folder: Folder, plan: Plan, step: Step, log: bytes | None) -> dict[s
 
 
 def _problem(folder: Folder, plan: Plan, step: Step) -> speedup.Problem:
-    return speedup.Problem.from_canonical(folder.row(plan.problems[step.problem].input_sha))
+    return speedup.Problem.from_canonical(folder.shared(plan.problems[step.problem].input_sha))

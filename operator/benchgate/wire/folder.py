@@ -112,6 +112,9 @@ class Folder:
         self._store.put(self.prefix + _blob_key(digest), data)
         return digest
 
+    def digests(self) -> Iterator[str]:
+        return (key.removeprefix("blobs/").replace("/", ":") for key in self.keys("blobs/"))
+
     def blob(self, digest: str) -> bytes:
         data = self._store.get(self.prefix + _blob_key(digest))
         if data is None or sha256(data) != digest:
@@ -127,8 +130,8 @@ class Folder:
                 _stored.put(key, data)
         return digest
 
-    def row(self, digest: str) -> bytes:
-        """A suite's row, which the launch and the settling of each of its steps read."""
+    def shared(self, digest: str) -> bytes:
+        """A blob that many steps read, such as a suite's row."""
         key = self.uri(_blob_key(digest))
         if (data := _stored.get(key)) is None:
             _stored.put(key, data := self.blob(digest))
