@@ -30,16 +30,18 @@ class Api:
             return await reply.read()
 
     async def watch(self, path: str, **selectors: str) -> AsyncIterator[tuple[str, Object]]:
-        """What exists, and then each change. It is an error if the server ends it."""
+        """What exists, and then each change."""
         # From the server's cache as it stands: this etcd cannot tell an idle cache that it is up to date.
         query = {"watch": "1", "resourceVersion": "0", "timeoutSeconds": "86400", **selectors}
-        async with self._http.get(path, params=query, raise_for_status=True) as reply:
-            async for line in reply.content:
-                event = json.loads(line)
-                if event["type"] == "ERROR":
-                    raise trial.CommandError(f"the watch of {path} failed: {event['object']['message']}")
-                yield event["type"], event["object"]
-        raise trial.CommandError(f"the watch of {path} ended")
+        # The server hangs up on a watcher that falls behind, as on a busy machine.
+        while True:
+            async with self._http.get(path, params=query, raise_for_status=True) as reply:
+                async for line in reply.content:
+                    event = json.loads(line)
+                    if event["type"] == "ERROR":
+                        raise trial.CommandError(f"the watch of {path} failed: {event['object']['message']}")
+                    query["resourceVersion"] = event["object"]["metadata"]["resourceVersion"]
+                    yield event["type"], event["object"]
 
 
 @asynccontextmanager
