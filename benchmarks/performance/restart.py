@@ -94,7 +94,7 @@ def _kill() -> float:
 def _fill_half(run: RunRef) -> None:
     secret = trial.get("secret", "benchgate-gateway", "-n", trial.SYSTEM)["data"]["gateway.key"]
     with patch.dict(os.environ, trial.store_environment(), clear=True):
-        store = S3Store.from_uri(f"s3://{trial.BUCKET}")
+        store = S3Store(trial.BUCKET)
     folder = Folder(store, SharedKey(base64.b64decode(secret)), folder_prefix(run))
     journal, plan = Journal(folder), stored_plan(folder)
     assert plan is not None

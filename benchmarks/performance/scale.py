@@ -10,7 +10,6 @@ from pathlib import Path
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.performance import made_up, runs
-from benchmarks.performance.api import Object
 from benchmarks.performance.figures import Target, expect, in_turns, median_of
 from benchmarks.performance.node import PLACEMENT, standing_in
 from hack import trial
@@ -36,7 +35,7 @@ def measure() -> list[Target]:
     trial.install()
     with runs.namespaces() as (namespace,):
         sizes = INSTANCES // 10, INSTANCES
-        sides = {f"{n:,}": partial(_cost, namespace, runs.source(made_up.rows(n)), n) for n in sizes}
+        sides = {f"{n:,}": partial(_cost, namespace, n) for n in sizes}
         found = in_turns(sides)
     small, large = (
         Cost(
@@ -58,10 +57,13 @@ def measure() -> list[Target]:
     ]
 
 
-def _cost(namespace: str, suite: Object, count: int) -> Cost:
-    # A new process, so that its peak is this run's.
-    trial.kubectl("rollout", "restart", "-n", trial.SYSTEM, "deployment/benchgate-operator")
-    trial.kubectl("rollout", "status", "-n", trial.SYSTEM, "deployment/benchgate-operator")
+def _cost(namespace: str, count: int) -> Cost:
+    # An empty store, so that no round pays for the last. A new operator, so that its peak is this run's.
+    trial.kubectl("delete", "benchmarkruns", "--all", "-n", namespace)
+    for part in ("seaweedfs", "operator"):
+        trial.kubectl("rollout", "restart", "-n", trial.SYSTEM, f"deployment/benchgate-{part}")
+        trial.kubectl("rollout", "status", "-n", trial.SYSTEM, f"deployment/benchgate-{part}")
+    suite = runs.source(made_up.rows(count))
     process = Path(f"/proc/{trial.process_of('operator')}")
     spec = {"control": "gold", "suite": suite, "sandbox": PLACEMENT, "parallelism": PARALLELISM}
 
