@@ -139,11 +139,11 @@ def stored(uri: str, name: str) -> bytes:
     return bytes(store_client().get_object(Bucket=BUCKET, Key=f"{prefix}/{name}")["Body"].read())
 
 
-def verify(uri: str) -> None:
+def verify(uri: str, *options: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         key = Path(folder, "issuer.pub")
         key.write_text(public_key())
-        words = ["benchgate", "verify", uri, "--key", str(key)]
+        words = ["benchgate", "verify", uri, "--key", str(key), *options]
         done = subprocess.run(words, env=store_environment(), capture_output=True, text=True, check=False)
     if done.returncode:
         raise CommandError(f"{done.stdout}{done.stderr}the evidence at {uri} did not verify")

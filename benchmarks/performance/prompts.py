@@ -16,10 +16,11 @@ from benchmarks.performance.figures import Target, expect, in_turns, median_of
 from hack import trial
 
 _ITEMS = int(os.environ.get("ITEMS") or 1000)
-_PARALLELISM, _CONCURRENCY = 2, 4
+# A run's default parallelism, and its default batch.concurrency.
+_PODS, _CONCURRENCY = 4, 4
 _THINGS = "kettle", "lamp", "chair", "phone", "coat", "book", "bike", "desk", "clock", "rug"
+_COLOURS = "red", "blue", "green", "black", "white", "brown", "grey", "pink", "yellow", "orange"
 _OPINIONS = {"positive": ("great", "lovely", "perfect"), "negative": ("awful", "broken", "useless")}
-_SAMPLING = {"temperature": 0}
 
 
 def measure() -> list[Target]:
@@ -28,15 +29,14 @@ def measure() -> list[Target]:
         url = _serve(namespace)
         artifact = {
             "model": {"name": "smollm2", "endpoint": {"url": url}},
-            "sampling": _SAMPLING,
-            "prompt": "Positive or negative? {{ input }}",
+            # The quicker the server, the more of the overhead shows.
+            "sampling": {"temperature": 0, "maxTokens": 1},
+            "systemPrompt": "Say positive or negative.",
         }
         trial.apply(namespace, runs.resource("Artifact", "model", artifact))
         spec = {
             "artifactRef": {"name": "model"},
-            "suite": runs.source(_items()) | {"type": "classification"},
-            "parallelism": _PARALLELISM,
-            "batch": {"concurrency": _CONCURRENCY},
+            "suite": runs.source(_items()) | {"type": "classification", "constrainedDecoding": False},
         }
         sent: list[Object] = []
 
@@ -44,6 +44,7 @@ def measure() -> list[Target]:
             async with connected() as api:
                 run = await runs.complete(api, namespace, spec)
             sent[:] = _requests(run.status["receipts"]["uri"])
+            trial.verify(run.status["receipts"]["uri"], "--deep")
             expect(len(sent), _ITEMS, "the requests")
             return _ITEMS / run.seconds
 
@@ -58,7 +59,7 @@ def _items() -> Iterator[Object]:
     chance = random.Random(1)
     for number in range(_ITEMS):
         label = chance.choice(list(_OPINIONS))
-        text = f"{chance.choice(_THINGS)} {number} is {chance.choice(_OPINIONS[label])}."
+        text = " ".join(map(chance.choice, (_OPINIONS[label], _COLOURS, _THINGS)))
         yield {"id": number, "input": text, "expected": label}
 
 
@@ -103,7 +104,8 @@ def _requests(uri: str) -> list[Object]:
     lines = (
         line for each in digests for line in trial.stored(uri, f"blobs/{each.replace(':', '/')}").splitlines()
     )
-    return [{"messages": call["messages"], **call["options"], **_SAMPLING} for call in map(json.loads, lines)]
+    sampling = {"temperature": 0, "max_tokens": 1}
+    return [{"messages": call["messages"], **call["options"], **sampling} for call in map(json.loads, lines)]
 
 
 async def _bare(url: str, requests: list[Object]) -> float:
@@ -115,5 +117,5 @@ async def _bare(url: str, requests: list[Object]) -> float:
                 async with http.post(f"{url}/chat/completions", json=body) as reply:
                     await reply.read()
 
-        await asyncio.gather(*(send() for _ in range(_PARALLELISM * _CONCURRENCY)))
+        await asyncio.gather(*(send() for _ in range(_PODS * _CONCURRENCY)))
     return len(requests) / (time.monotonic() - started)
