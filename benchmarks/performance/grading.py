@@ -22,8 +22,8 @@ from benchmarks.performance.figures import Target, expect, in_turns, median_of
 from hack import podman, trial
 from tests import standins
 
-# The first is the equal one.
-_PARALLELISMS = [int(each) for each in (os.environ.get("PARALLELISMS") or "2 16").split()]
+# The first is the equal one. Only the official harness gets the others, which can only favour it.
+_PARALLELISMS = [int(each) for each in (os.environ.get("PARALLELISMS") or "2 8 16").split()]
 _HARMLESS = (
     "diff --git a/NOTES b/NOTES\nnew file mode 100644\n--- /dev/null\n+++ b/NOTES\n@@ -0,0 +1 @@\n+Fixed.\n"
 )
@@ -47,36 +47,20 @@ def measure() -> list[Target]:
             {"suite": runs.source(rows), "predictions": runs.source(_predictions(rows, more))}
             for more in ("", _HARMLESS)
         )
-        ways: dict[str, Callable[[int], float]] = {
-            "official": partial(_official, rows, service),
-            "benchgate run": partial(_local, rows, engine),
-            "cluster": partial(_cluster, namespace, gold, len(rows)),
-        }
         sides: dict[str, Callable[[], float]] = {
-            f"{name} at {n}": partial(way, n) for n in reversed(_PARALLELISMS) for name, way in ways.items()
+            f"official at {n}": partial(_official, rows, service, n) for n in reversed(_PARALLELISMS)
         }
+        sides["benchgate run"] = partial(_local, rows, engine, equal)
+        sides["cluster"] = partial(_cluster, namespace, gold, len(rows), equal)
         sides["bare pods"] = lambda: asyncio.run(bare_pods.seconds(namespace, _problems(rows), equal))
         sides["cluster, with the checks"] = partial(_cluster, namespace, other, len(rows), equal)
         took = {name: median_of(name, seconds, "s") for name, seconds in in_turns(sides).items()}
-    best = {name: min(took[f"{name} at {n}"] for n in _PARALLELISMS) for name in ways}
-    official = took[f"official at {equal}"]
+    official, best = took[f"official at {equal}"], min(took[f"official at {n}"] for n in _PARALLELISMS)
+    ours = "benchgate run", "cluster", "cluster, with the checks"
     return [
-        *(
-            target
-            for name in ("cluster", "benchgate run")
-            for target in (
-                Target(
-                    f"{name}, times faster at {equal}", official / took[f"{name} at {equal}"], at_least=2.5
-                ),
-                Target(
-                    f"{name}, times faster at the best of each", best["official"] / best[name], at_least=1
-                ),
-            )
-        ),
-        Target(
-            "cluster with the checks, times faster", official / took["cluster, with the checks"], at_least=2.5
-        ),
-        Target("cluster against bare pods", took[f"cluster at {equal}"] / took["bare pods"], at_most=1.15),
+        *(Target(f"{name}, times faster at {equal}", official / took[name], at_least=2.5) for name in ours),
+        *(Target(f"{name}, times faster than its best", best / took[name], at_least=1) for name in ours),
+        Target("cluster against bare pods", took["cluster"] / took["bare pods"], at_most=1.15),
     ]
 
 
