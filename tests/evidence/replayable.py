@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from benchgate.engine.attempts import Attempts
 from benchgate.engine.journal import Journal
+from benchgate.engine.rows import only_packed, unpack
 from benchgate.evidence.deep import check_deep
 from benchgate.evidence.run import read_run
 from benchgate.evidence.stored import Stored
@@ -107,6 +108,7 @@ def signed(run, changes=None, partial=False, **described):
 
     The result passes a plain `verify`: only the blobs can show a change.
     """
+    unpack(run.folder, run.plan, only_packed(run.folder, run.plan))
     results = []
     for result in Attempts(run.folder, run.plan, Journal(run.folder).replay()).results(partial=partial):
         change = (changes or {}).get(result.problem_id, {})
