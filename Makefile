@@ -56,7 +56,7 @@ bench: ## Measure the speed and scale targets, or only CASES; needs BENCHGATE_TE
 bench-run:
 	hack/tools oracles
 	@$(MAKE) -j4 images model
-	$(if $(filter grading,$(or $(CASES),grading)),$(BIN)/python -m tests.standins --all)
+	$(if $(filter grading overhead,$(or $(CASES),grading)),$(BIN)/python -m tests.standins --all)
 	$(IN_CLUSTER) python -m benchmarks.performance $(CASES)
 
 demo: ## Run examples/ and verify the receipts: on the cluster, or with no cluster if it cannot start or DEMO=local

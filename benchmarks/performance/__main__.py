@@ -9,7 +9,7 @@ from benchgate.runner.steps import cpu_model
 from benchmarks.performance.figures import WrongResultError
 from hack import trial
 
-CASES = ("grading", "reruns", "prompts", "scale", "restart", "sharing", "verifying")
+CASES = ("grading", "overhead", "reruns", "prompts", "scale", "restart", "sharing", "verifying")
 
 
 def main() -> None:
