@@ -1,6 +1,7 @@
 """What each case shares: sides that take turns, their medians, and the lines that are printed."""
 
 import os
+import re
 import statistics
 import sys
 from collections.abc import Callable, Mapping
@@ -34,6 +35,12 @@ def median_of(name: str, values: list[float], unit: str) -> float:
     middle = statistics.median(values)
     print(f"{name}: {middle:.4g} {unit} (median of {len(values)}, {min(values):.4g} to {max(values):.4g})")
     return middle
+
+
+def peak_mb(status: str) -> float:
+    """From the text of /proc/PID/status."""
+    (kib,) = re.findall(r"VmHWM:\s+(\d+)", status)
+    return int(kib) * 1024 / 1e6
 
 
 @dataclass(frozen=True)

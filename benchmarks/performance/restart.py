@@ -24,9 +24,9 @@ from benchgate.wire.folder import Folder
 from benchgate.wire.sealing import SharedKey
 from benchmarks.performance import made_up, runs
 from benchmarks.performance.api import Object
-from benchmarks.performance.figures import ROUNDS, Target, expect, median_of
+from benchmarks.performance.figures import ROUNDS, Target, expect, median_of, peak_mb
 from benchmarks.performance.node import Node, solving_spec, standing_in
-from benchmarks.performance.scale import INSTANCES, PARALLELISM, peak_mb
+from benchmarks.performance.scale import INSTANCES, PARALLELISM
 from hack import trial
 
 _RERUNS = 10
@@ -66,7 +66,8 @@ async def _restarts(namespace: str, spec: Object) -> list[float]:
         await node.api.call("PATCH", path, {"spec": {"suspend": False}})
         await until(lambda status: done(status) > INSTANCES * _RERUNS // 2)
         waits = [await _restart(node) for _ in range(ROUNDS)]
-        print(f"the last operator's peak: {peak_mb(Path('/proc', str(trial.process_of('operator')))):.0f} MB")
+        status = await asyncio.to_thread(Path(f"/proc/{trial.process_of('operator')}/status").read_text)
+        print(f"the last operator's peak: {peak_mb(status):.0f} MB")
         await node.api.call("DELETE", path)
     return waits
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import re
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,7 +9,7 @@ from pathlib import Path
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.performance import made_up, runs
-from benchmarks.performance.figures import Target, expect, in_turns, median_of
+from benchmarks.performance.figures import Target, expect, in_turns, median_of, peak_mb
 from benchmarks.performance.node import PLACEMENT, standing_in
 from hack import trial
 
@@ -80,18 +79,13 @@ def _cost(namespace: str, count: int) -> Cost:
         return Cost(
             seconds=watched.seconds,
             cpu_ms_per_attempt=cpu_s * 1000 / count,
-            peak_mb=peak_mb(process),
+            peak_mb=peak_mb((process / "status").read_text()),
             status_bytes=watched.largest_status,
             status_writes_per_s=watched.status_writes / watched.seconds,
             api_writes_per_pod=writes / count,
         )
 
     return asyncio.run(run())
-
-
-def peak_mb(process: Path) -> float:
-    (kib,) = re.findall(r"VmHWM:\s+(\d+)", (process / "status").read_text())
-    return int(kib) * 1024 / 1e6
 
 
 def _cpu_s(process: Path) -> float:

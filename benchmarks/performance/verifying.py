@@ -2,7 +2,6 @@
 
 import base64
 import json
-import multiprocessing
 import os
 import random
 import subprocess
@@ -14,25 +13,30 @@ from pathlib import Path
 
 from benchgate.digest import sha256
 from benchgate.receipts import Attempt, Issuer, ProblemResult, PublicKey, RunDescription, issue
-from benchmarks.performance.figures import Target, expect, in_turns, median_of
+from benchmarks.performance.figures import Target, expect, in_turns, median_of, peak_mb
 
 _COUNT = int(os.environ.get("RECEIPTS") or 100_000)
 _TIME = "2026-01-01T10:00:00Z"
+# It tells its own peak, since the one that `wait4` gives starts from its parent's.
+_CLI = """
+import atexit, runpy, sys
+atexit.register(lambda: print(open("/proc/self/status").read(), file=sys.stderr))
+runpy.run_module("benchgate.cli", run_name="__main__")
+"""
 
 
 def measure() -> list[Target]:
     with tempfile.TemporaryDirectory() as scratch:
         large, small = Path(scratch, "large"), Path(scratch, "small")
-        # In processes of their own, since a child's peak memory starts from its parent's.
-        with multiprocessing.get_context("spawn").Pool(1) as pool:
-            pool.starmap(write_run, [(large, _COUNT), (small, _COUNT // 10)])
-            results = in_turns(
-                {
-                    "bare": lambda: (pool.apply(_bare_s, (large,)), 0.0),
-                    "large": lambda: _verify(large, _COUNT),
-                    "small": lambda: _verify(small, _COUNT // 10),
-                }
-            )
+        write_run(large, _COUNT)
+        write_run(small, _COUNT // 10)
+        results = in_turns(
+            {
+                "bare": lambda: (_bare_s(large), 0.0),
+                "large": lambda: _verify(large, _COUNT),
+                "small": lambda: _verify(small, _COUNT // 10),
+            }
+        )
         print(f"a receipt: {(large / 'receipts.jsonl').stat().st_size // _COUNT} bytes")
     bare = median_of("Ed25519 alone", [s for s, _ in results["bare"]], "s")
     ours = median_of(f"verify, {_COUNT:,} receipts", [s for s, _ in results["large"]], "s")
@@ -117,12 +121,10 @@ def _bare_s(folder: Path) -> float:
 
 def _verify(folder: Path, count: int) -> tuple[float, float]:
     """The whole command's seconds and peak megabytes."""
-    words = "-m", "benchgate.cli", "verify", folder, "--key", folder.with_suffix(".pub"), "-o", "json"
+    words = "verify", folder, "--key", folder.with_suffix(".pub"), "-o", "json"
     started = time.monotonic()
-    with subprocess.Popen([sys.executable, *words], stdout=subprocess.PIPE) as process:
-        assert process.stdout is not None
-        said = json.loads(process.stdout.read())
-        usage = os.wait4(process.pid, 0)[2]
+    done = subprocess.run([sys.executable, "-c", _CLI, *words], capture_output=True, text=True, check=False)
     took = time.monotonic() - started
+    said = json.loads(done.stdout)
     expect((said["ok"], sum(said["outcomes"].values())), (True, count), "what verify said")
-    return took, usage.ru_maxrss * 1024 / 1e6
+    return took, peak_mb(done.stderr)
