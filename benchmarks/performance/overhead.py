@@ -7,10 +7,11 @@ from collections.abc import Callable
 from functools import partial
 
 from benchmarks.performance import graders, runs
+from benchmarks.performance.api import Object
 from benchmarks.performance.figures import Target, in_turns, median_of
 from hack import podman, trial
 
-_NO_TESTS = {
+_NO_TESTS: Object = {
     "eval_script": ": '>>>>> Start Test Output'\necho PASSED nothing\n: '>>>>> End Test Output'\n",
     "log_parser": "parse_log_pytest",
     "FAIL_TO_PASS": ["nothing"],
